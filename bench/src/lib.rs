@@ -1,0 +1,1 @@
+//! A load generator for Kafka-protocol clusters, and side-by-side runs.
