@@ -1,1 +1,3 @@
 //! A load generator for Kafka-protocol clusters, and side-by-side runs.
+
+pub mod kafka;
