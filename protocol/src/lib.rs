@@ -1,1 +1,16 @@
 //! Kafka's wire format: messages, record batches, error codes and ids.
+
+mod api_key;
+pub mod batch;
+mod checksum;
+mod error_code;
+pub mod ids;
+
+pub use api_key::ApiKey;
+pub use checksum::{crc32c, crc32c_append};
+pub use error_code::ErrorCode;
+pub use ids::{BrokerId, LeaderEpoch, Offset, TopicId, Uuid};
+
+/// Text that shares the bytes of the frame it arrived in. Copy what outlives the request, or it
+/// keeps the whole frame in memory.
+pub type Str = bytestring::ByteString;
