@@ -3,12 +3,17 @@
 mod api_key;
 pub mod batch;
 mod checksum;
+mod codec;
 mod error_code;
+pub mod frame;
 pub mod ids;
+pub mod messages;
 
 pub use api_key::ApiKey;
 pub use checksum::{crc32c, crc32c_append};
+pub use codec::{DecodeError, Encoder, Gap, Message, Records, Request};
 pub use error_code::ErrorCode;
+pub use frame::RequestHeader;
 pub use ids::{BrokerId, LeaderEpoch, Offset, TopicId, Uuid};
 
 /// Text that shares the bytes of the frame it arrived in. Copy what outlives the request, or it

@@ -1,0 +1,136 @@
+//! The macros that messages are declared with.
+
+/// Declares the structs of one request or response, after the name of its schema.
+///
+/// ```text
+/// schema! { example_response:
+///     struct ExampleResponse {
+///         id: i32,                            // in every version
+///         epoch: i32 [7..] = -1,              // from version 7; -1 before, and by default
+///         rack: Option<Str>,                  // nullable
+///         name: Option<Str> [0.., null 12..], // nullable from version 12
+///     } tagged {
+///         0 => leader: Leader [10..],         // sent only if it differs from its default
+///     }
+/// }
+/// ```
+macro_rules! schema {
+    ($schema:ident: $(
+        $(#[$doc:meta])*
+        struct $name:ident {$(
+            $(#[$field_doc:meta])*
+            $field:ident: $type:ty $([$versions:pat $(, null $nullable:pat)?])? $(= $default:expr)?,
+        )*} $(tagged {$(
+            $tag:literal => $tagged:ident: $tagged_type:ty [$tagged_versions:pat] $(= $tagged_default:expr)?,
+        )*})?
+    )*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub struct $name {
+            $($(#[$field_doc])* pub $field: $type,)*
+            $($(pub $tagged: $tagged_type,)*)?
+        }
+
+        impl Default for $name {
+            #[inline]
+            fn default() -> Self {
+                Self {
+                    $($field: schema!(@default $type $(, $default)?),)*
+                    $($($tagged: schema!(@default $tagged_type $(, $tagged_default)?),)*)?
+                }
+            }
+        }
+
+        impl $crate::codec::Wire for $name {
+            fn read(reader: &mut $crate::codec::Reader<'_>) -> Result<Self, $crate::DecodeError> {
+                let format = reader.format;
+                #[allow(unused_mut)]
+                let mut value = Self {
+                    $($field: match schema!(@has format $(, $versions)?) {
+                        true => schema!(@read reader, format $($(, $nullable)?)?)?,
+                        false => schema!(@default $type $(, $default)?),
+                    },)*
+                    $($($tagged: schema!(@default $tagged_type $(, $tagged_default)?),)*)?
+                };
+                if format.flexible {
+                    reader.tagged_fields(|tag, _field| {
+                        match (tag, format.version) {
+                            $($(($tag, $tagged_versions) => value.$tagged = $crate::codec::Wire::read(_field)?,)*)?
+                            _ => {}
+                        }
+                        Ok(())
+                    })?;
+                }
+                Ok(value)
+            }
+
+            fn write(&self, out: &mut $crate::Encoder, format: $crate::codec::Format) {
+                $(if schema!(@has format $(, $versions)?) {
+                    schema!(@write &self.$field, out, format $($(, $nullable)?)?);
+                })*
+                if format.flexible {
+                    $($(let $tagged = schema!(@has format, $tagged_versions)
+                        && self.$tagged != schema!(@default $tagged_type $(, $tagged_default)?);)*)?
+                    out.put([0 $($(+ u8::from($tagged))*)?]);
+                    $($(if $tagged {
+                        out.tagged_field($tag, &self.$tagged, format);
+                    })*)?
+                }
+            }
+        }
+
+    )*};
+
+    (@default $type:ty) => { <$type>::default() };
+    (@default $type:ty, $default:expr) => { $default };
+
+    (@has $format:ident) => { true };
+    (@has $format:ident, $versions:pat) => { matches!($format.version, $versions) };
+
+    (@read $reader:ident, $format:ident) => { $crate::codec::Wire::read($reader) };
+    (@read $reader:ident, $format:ident, $nullable:pat) => {
+        match $format.version {
+            $nullable => $crate::codec::Wire::read($reader),
+            _ => $crate::codec::read_present($reader),
+        }
+    };
+
+    (@write $value:expr, $out:ident, $format:ident) => { $crate::codec::Wire::write($value, $out, $format) };
+    (@write $value:expr, $out:ident, $format:ident, $nullable:pat) => {
+        match $format.version {
+            $nullable => $crate::codec::Wire::write($value, $out, $format),
+            _ => $crate::codec::write_present($value, $out, $format),
+        }
+    };
+}
+
+/// Pairs a request with its response, key and versions, and gives the pair its tests.
+macro_rules! api {
+    ($key:ident, $versions:expr, $request:ident => $response:ident) => {
+        impl $crate::Request for $request {
+            const KEY: $crate::ApiKey = $crate::ApiKey::$key;
+            const VERSIONS: std::ops::RangeInclusive<i16> = $versions;
+            const FIRST_FLEXIBLE: i16 = Self::KEY.first_flexible();
+            type Response = $response;
+        }
+
+        api!(@message $key, $request, $request);
+        api!(@message $key, $request, $response);
+
+    };
+
+    (@message $key:ident, $request:ident, $message:ident) => {
+        impl $crate::Message for $message {
+            fn decode(body: bytes::Bytes, version: i16) -> Result<Self, $crate::DecodeError> {
+                $crate::codec::decode_body::<$request, Self>(&body, version)
+            }
+
+            fn encode(&self, out: &mut $crate::Encoder, version: i16) {
+                let format = $crate::codec::Format::of($crate::ApiKey::$key, version);
+                $crate::codec::Wire::write(self, out, format);
+            }
+        }
+    };
+}
+
+pub(crate) use {api, schema};

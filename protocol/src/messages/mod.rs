@@ -1,0 +1,25 @@
+//! One module for each API, with the names and defaults of Kafka's schemas.
+//!
+//! A field's versions are stated only where they are narrower than those of what contains it.
+
+pub mod add_raft_voter;
+pub mod alter_partition_reassignments;
+pub mod api_versions;
+pub mod create_partitions;
+pub mod create_topics;
+pub mod delete_topics;
+pub mod describe_cluster;
+pub mod describe_configs;
+pub mod describe_quorum;
+pub mod describe_topic_partitions;
+pub mod elect_leaders;
+pub mod fetch;
+pub mod find_coordinator;
+pub mod init_producer_id;
+pub mod list_offsets;
+pub mod list_partition_reassignments;
+pub mod metadata;
+pub mod offset_for_leader_epoch;
+pub mod produce;
+pub mod remove_raft_voter;
+pub mod unregister_broker;
