@@ -1,1 +1,28 @@
 //! The controller quorum: the raft node, metadata records and the controller's decisions.
+//!
+//! A [`Request`] is decided against the newest [`Image`], which yields [`Record`]s and a [`Reply`].
+//! The [`Node`] replicates the records, and every node replays them into its next image. Nothing
+//! here does I/O or reads a clock.
+
+mod archived;
+mod consensus;
+mod decide;
+mod image;
+pub mod log_file;
+mod record;
+mod request;
+mod sealed;
+pub mod topic_name;
+
+pub use consensus::{
+    Append, Entry, Fate, HardState, Member, MemberId, Message, Node, Output, Receipt, Snapshot,
+    Stored, Write, WriteId,
+};
+pub use decide::{Context, MAX_CHANGES_PER_REQUEST};
+pub use image::{Image, Topic};
+pub use record::{Broker, Endpoint, PartitionState, Record};
+pub use request::{
+    Assignment, CreatedTopic, DeletedTopic, MorePartitions, NewTopic, Refusal, Registration, Reply,
+    Request, TopicRef,
+};
+pub use sealed::{FormatError, seal, unseal};

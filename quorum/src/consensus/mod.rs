@@ -1,0 +1,10 @@
+//! One member of the quorum, on raft-rs.
+
+mod message;
+mod node;
+mod store;
+mod stored;
+
+pub use message::Message;
+pub use node::{Fate, Node, Output, Receipt, Write, WriteId};
+pub use stored::{Append, Entry, HardState, Member, MemberId, Snapshot, Stored};

@@ -1,0 +1,85 @@
+//! The controller's decisions: from an image and a request to records and a reply.
+
+mod brokers;
+mod create_partitions;
+mod create_topics;
+mod delete_topics;
+mod placement;
+
+use std::collections::BTreeMap;
+
+use corelane_protocol::{ErrorCode, TopicId};
+
+use crate::{Image, PartitionState, Record, Refusal, Reply, Request, record};
+
+/// The most topics that one request may name, and the most partitions that it may create.
+pub const MAX_CHANGES_PER_REQUEST: usize = 10_000;
+
+type Configs = BTreeMap<String, String>;
+
+/// What a decision needs from the node that makes it.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub default_partitions: i32,
+    pub default_replication_factor: i16,
+    pub new_topic_id: &'a dyn Fn() -> TopicId,
+    pub check_topic_configs: &'a dyn Fn(&Configs) -> Result<(), String>,
+}
+
+/// Only reads `image`, so a refusal or a dry run leaves nothing to undo.
+pub(crate) fn decide(image: &Image, request: &Request, context: Context) -> (Vec<Record>, Reply) {
+    let mut draft = Draft { image: image.clone(), records: Vec::new() };
+    let reply = match request {
+        Request::CreateTopics { topics, .. } => create_topics::decide(&mut draft, topics, context),
+        Request::DeleteTopics(topics) => delete_topics::decide(&mut draft, topics),
+        Request::CreatePartitions { topics, .. } => create_partitions::decide(&mut draft, topics),
+        Request::RegisterBroker(registration) => brokers::register(&mut draft, registration),
+        Request::AllocateProducerIds { broker, broker_epoch } => {
+            brokers::allocate_producer_ids(&mut draft, *broker, *broker_epoch)
+        }
+    };
+    let is_dry_run = matches!(
+        request,
+        Request::CreateTopics { validate_only: true, .. }
+            | Request::CreatePartitions { validate_only: true, .. }
+    );
+    match reply {
+        Ok(reply) if is_dry_run => (Vec::new(), reply),
+        Ok(reply) => (draft.records, reply),
+        Err(refusal) => (Vec::new(), Reply::Refused(refusal)),
+    }
+}
+
+/// The records of one request so far, and the image that its next item is decided against.
+struct Draft {
+    image: Image,
+    records: Vec<Record>,
+}
+
+impl Draft {
+    fn record(&mut self, record: Record) {
+        self.image.replay(record.clone()).expect("a decision fits the image it was made against");
+        self.records.push(record);
+    }
+
+    fn add_partitions(&mut self, topic: TopicId, first: u32, states: Vec<PartitionState>) {
+        for (index, state) in (first..).zip(states) {
+            self.record(Record::Partition(record::Partition { topic, index, state }));
+        }
+    }
+}
+
+fn check_request_size(count: usize, of: &str) -> Result<(), Refusal> {
+    if count <= MAX_CHANGES_PER_REQUEST {
+        return Ok(());
+    }
+    let message = format!(
+        "One request can change at most {MAX_CHANGES_PER_REQUEST} {of}, and this one asks for \
+         {count}. Split it into several requests."
+    );
+    Err(Refusal::new(ErrorCode::POLICY_VIOLATION, message))
+}
+
+fn unknown_topic(name: &str) -> Refusal {
+    Refusal::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, format!("Topic '{name}' does not exist."))
+}

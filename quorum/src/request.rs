@@ -1,0 +1,138 @@
+//! What can be asked of the controller, and its answers, as plain data that can cross the network.
+
+use std::ops::Range;
+
+use corelane_protocol::{BrokerId, ErrorCode, TopicId, Uuid};
+use rkyv::{Archive, Deserialize, Serialize, with::Map};
+
+use crate::{
+    Endpoint,
+    archived::{AsBrokerId, AsErrorCode, AsUuid},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub enum Request {
+    CreateTopics {
+        topics: Vec<NewTopic>,
+        validate_only: bool,
+    },
+    DeleteTopics(Vec<TopicRef>),
+    CreatePartitions {
+        topics: Vec<MorePartitions>,
+        validate_only: bool,
+    },
+    RegisterBroker(Registration),
+    AllocateProducerIds {
+        #[rkyv(with = AsBrokerId)]
+        broker: BrokerId,
+        broker_epoch: i64,
+    },
+}
+
+/// Lists hold one result for each item of the request, in the same order.
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub enum Reply {
+    /// The request failed as a whole.
+    Refused(Refusal),
+    TopicsCreated(Vec<Result<CreatedTopic, Refusal>>),
+    TopicsDeleted(Vec<Result<DeletedTopic, Refusal>>),
+    PartitionsCreated(Vec<Result<(), Refusal>>),
+    BrokerRegistered {
+        epoch: i64,
+    },
+    ProducerIds(Range<i64>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize, thiserror::Error)]
+#[error("{message} ({code})")]
+pub struct Refusal {
+    #[rkyv(with = AsErrorCode)]
+    pub code: ErrorCode,
+    pub message: String,
+}
+
+impl Refusal {
+    /// Messages quote the client's input, yet have to fit a string of the wire format.
+    const MAX_MESSAGE_BYTES: usize = 2048;
+
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        let mut message = message.into();
+        message.truncate(message.floor_char_boundary(Self::MAX_MESSAGE_BYTES));
+        Self { code, message }
+    }
+}
+
+/// A topic as the client asked for it. The controller checks every field.
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct NewTopic {
+    pub name: String,
+    /// -1 stands for the default, or for the length of `assignments`.
+    pub partitions: i32,
+    /// -1 stands for the default, or for the width of `assignments`.
+    pub replication_factor: i16,
+    /// Empty to let the controller place the replicas.
+    pub assignments: Vec<Assignment>,
+    pub configs: Vec<(String, Option<String>)>,
+}
+
+impl NewTopic {
+    pub fn with_defaults(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            partitions: -1,
+            replication_factor: -1,
+            assignments: Vec::new(),
+            configs: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct Assignment {
+    pub partition: i32,
+    pub brokers: Vec<i32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct CreatedTopic {
+    #[rkyv(with = AsUuid)]
+    pub id: TopicId,
+    pub partitions: i32,
+    pub replication_factor: i16,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Archive, Serialize, Deserialize)]
+pub enum TopicRef {
+    Name(String),
+    Id(#[rkyv(with = AsUuid)] TopicId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct DeletedTopic {
+    #[rkyv(with = AsUuid)]
+    pub id: TopicId,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct MorePartitions {
+    pub name: String,
+    /// How many partitions the topic has afterwards.
+    pub total: i32,
+    /// The brokers of each new partition, or `None` to let the controller place them.
+    pub assignments: Option<Vec<Vec<i32>>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct Registration {
+    #[rkyv(with = AsUuid)]
+    pub cluster_id: Uuid,
+    #[rkyv(with = AsBrokerId)]
+    pub id: BrokerId,
+    #[rkyv(with = AsUuid)]
+    pub incarnation: Uuid,
+    pub endpoints: Vec<Endpoint>,
+    pub rack: Option<String>,
+    #[rkyv(with = Map<AsUuid>)]
+    pub directories: Vec<Uuid>,
+}
