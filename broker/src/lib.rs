@@ -1,1 +1,3 @@
 //! A thread-per-core message broker that speaks the Apache Kafka protocol.
+
+pub mod platform;

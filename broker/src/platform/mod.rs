@@ -1,0 +1,43 @@
+//! The one seam to the outside: disk, network, clock, tasks, randomness and cross-core queues.
+//!
+//! Each core has one [`Io`]. Behind it is either the operating system (through io_uring or epoll)
+//! or the simulator. Tasks, timers and mailboxes are the same code under all three.
+
+mod handles;
+mod io;
+mod mailbox;
+mod os;
+mod scheduler;
+pub mod sync;
+mod tasks;
+mod time;
+
+pub use handles::{File, FileLock, Listener, Socket};
+pub use io::Io;
+pub use mailbox::{Receiver, Reply, ReplyTo, Sender};
+pub use os::{HostCpus, available_cpus, run_main_core};
+pub use time::{Instant, Sleep};
+
+/// How a core talks to the kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EngineKind {
+    Uring,
+    Epoll,
+}
+
+/// The engine that the user asked for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum EngineChoice {
+    /// io_uring where the host allows it, else epoll.
+    #[default]
+    Auto,
+    Uring,
+    Epoll,
+}
+
+/// A core's thread name, and the CPU that it and its workers are held to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CoreSpec {
+    pub name: String,
+    pub cpu: Option<usize>,
+}

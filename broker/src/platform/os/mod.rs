@@ -1,0 +1,194 @@
+//! The two real engines. They differ only in their [`Driver`].
+#![allow(unsafe_code, reason = "this is where the kernel is called")]
+#![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "this is the outside that the rest of the code must reach through `Io`"
+)]
+
+mod cpus;
+mod epoll;
+mod files;
+mod gather;
+mod helpers;
+mod net;
+mod process;
+mod ring;
+mod ring_ops;
+mod send_file;
+mod start;
+
+use std::{
+    cell::{Cell, RefCell},
+    io,
+    pin::pin,
+    rc::Rc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    task::{Context, Poll, Wake, Waker},
+    time::Duration,
+};
+
+use rustix::time::{ClockId, clock_gettime};
+
+pub use cpus::{HostCpus, available_cpus};
+pub(super) use files::{HeldLock, OpenFile};
+pub(super) use net::OpenSocket;
+pub use start::run_main_core;
+
+use super::{Instant, mailbox, scheduler::Scheduler, sync::Semaphore};
+use epoll::Epoll;
+use helpers::Helpers;
+use process::Process;
+use ring::Ring;
+
+/// The longest run of tasks between two visits to the kernel.
+const TURN: Duration = Duration::from_micros(250);
+/// Threads that may block for one core, in the helper pool and among the ring's workers alike.
+const MAX_WORKERS: usize = 16;
+/// Fewer than the workers, so that a write never waits behind slow syncs.
+const MAX_SYNCS: usize = 8;
+
+#[allow(clippy::large_enum_variant, reason = "there is one for each core, and it never moves")]
+enum Driver {
+    Ring(Ring),
+    Epoll(Epoll),
+}
+
+#[derive(Clone, Copy)]
+enum Interest {
+    Read,
+    Write,
+}
+
+pub(super) struct OsCore {
+    pub scheduler: Rc<Scheduler>,
+    driver: Driver,
+    helpers: Arc<Helpers>,
+    syncs: Semaphore,
+    process: Arc<Process>,
+    rng: RefCell<fastrand::Rng>,
+    turn_ends_at: Cell<Instant>,
+    accepted_this_turn: Cell<usize>,
+}
+
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+impl OsCore {
+    /// The core's loop. It is always runnable, so glommio never reaches its own way of sleeping.
+    async fn drive<T>(&self, main: impl Future<Output = T>) -> T {
+        let mut main = pin!(main);
+        let woken = Arc::new(Woken(AtomicBool::new(true)));
+        let waker = Waker::from(woken.clone());
+        let scheduler = &*self.scheduler;
+        let mut last_pass = false;
+        loop {
+            scheduler.read_inbox();
+            let main_runs = woken.0.load(Relaxed);
+            if main_runs {
+                woken.0.store(false, Relaxed);
+                if let Poll::Ready(output) = main.as_mut().poll(&mut Context::from_waker(&waker)) {
+                    return output;
+                }
+            }
+            let busy = scheduler.tasks.run_pass().await || main_runs;
+            let time_is_up = busy && self.turn_is_over();
+            if busy && !time_is_up {
+                continue;
+            }
+            if !last_pass && scheduler.turn_ending.has_waiters() {
+                scheduler.turn_ending.notify_all();
+                last_pass = time_is_up;
+                continue;
+            }
+            self.visit(!busy && !last_pass && !scheduler.visited.has_waiters());
+            last_pass = false;
+        }
+    }
+
+    /// The only place where a core blocks.
+    fn visit(&self, idle: bool) {
+        let scheduler = &*self.scheduler;
+        let patience = if idle && scheduler.inbox.try_sleep() {
+            let deadline = scheduler.deadlines.borrow().earliest();
+            deadline.map(|deadline| deadline.duration_since(self.now()))
+        } else {
+            Some(Duration::ZERO)
+        };
+        match &self.driver {
+            Driver::Ring(ring) => ring.visit(patience),
+            Driver::Epoll(epoll) => epoll.visit(patience),
+        }
+        scheduler.inbox.mark_awake();
+        let now = self.now();
+        self.turn_ends_at.set(now + TURN);
+        self.accepted_this_turn.set(0);
+        scheduler.finish_visit(now);
+    }
+
+    fn turn_is_over(&self) -> bool {
+        self.now() >= self.turn_ends_at.get()
+    }
+
+    /// For work that may finish without waiting, so that a loop of it cannot hold the core.
+    async fn yield_if_turn_is_over(&self) {
+        if self.turn_is_over() {
+            self.scheduler.visited.notified().await;
+        }
+    }
+
+    /// Runs a blocking call on a helper thread. It runs even if this future is dropped.
+    async fn off_core<T: Send + 'static>(
+        &self,
+        call: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let (reply_to, reply) = mailbox::reply(&self.scheduler);
+        self.helpers.run(Box::new(move || reply_to.send(call())))?;
+        reply.await.expect("a helper answers every job that it takes")
+    }
+
+    pub fn engine_name(&self) -> &'static str {
+        match self.driver {
+            Driver::Ring(_) => "uring",
+            Driver::Epoll(_) => "epoll",
+        }
+    }
+
+    pub fn now(&self) -> Instant {
+        let time = clock_gettime(ClockId::Monotonic);
+        Instant::from_nanos(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+    }
+
+    pub fn wall_ms(&self) -> i64 {
+        let time = clock_gettime(ClockId::Realtime);
+        time.tv_sec * 1000 + time.tv_nsec / 1_000_000
+    }
+
+    pub fn random(&self) -> u64 {
+        self.rng.borrow_mut().u64(..)
+    }
+}
+
+/// Turns a system call's -1 into its error.
+fn checked(returned: isize) -> io::Result<usize> {
+    usize::try_from(returned).map_err(|_| io::Error::last_os_error())
+}
+
+/// Stops the process if its thread unwinds: a node must not go on with one core dead.
+struct AbortOnPanic;
+
+impl Drop for AbortOnPanic {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            std::process::abort();
+        }
+    }
+}
