@@ -1,3 +1,4 @@
 //! A thread-per-core message broker that speaks the Apache Kafka protocol.
 
+mod config;
 pub mod platform;

@@ -1,0 +1,214 @@
+//! Where the node listens, and what it tells clients to connect to.
+
+use std::{
+    fmt,
+    net::{IpAddr, Ipv6Addr},
+};
+
+use super::{Config, ConfigError, setting::items};
+
+pub(super) const SECURITY_PROTOCOLS: &[&str] = &["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Address {
+    /// An IPv6 address is without its brackets.
+    pub host: String,
+    pub port: u16,
+}
+
+impl Address {
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let (host, port) = text.rsplit_once(':')?;
+        let host = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
+        let without_zone = host.split_once('%').map_or(host, |(address, _)| address);
+        let is_host_name = host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+        let is_valid = is_host_name || without_zone.parse::<Ipv6Addr>().is_ok();
+        is_valid.then_some(Self { host: host.to_owned(), port: port.parse().ok()? })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Listener {
+    /// In upper case.
+    pub name: String,
+    /// Empty for all interfaces. An IPv6 address is without its brackets.
+    pub host: String,
+    /// 0 for any free port.
+    pub port: u16,
+}
+
+impl Listener {
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let (name, address) = text.split_once("://")?;
+        let Address { host, port } = Address::parse(address)?;
+        is_name(name).then(|| Self { name: name.to_uppercase(), host, port })
+    }
+
+    fn ip(&self) -> Option<IpAddr> {
+        self.host.parse().ok()
+    }
+
+    pub(super) fn is_wildcard_address(&self) -> bool {
+        self.ip().is_some_and(|ip| ip.is_unspecified())
+    }
+
+    /// Kafka lets an IPv4 address and an IPv6 address share a port, and no other pair.
+    fn collides_with(&self, other: &Self) -> bool {
+        let families_differ =
+            self.ip().zip(other.ip()).is_some_and(|(a, b)| a.is_ipv4() != b.is_ipv4());
+        self.port != 0 && self.port == other.port && !families_differ
+    }
+}
+
+impl fmt::Display for Listener {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, host, port } = self;
+        match host.contains(':') {
+            true => write!(f, "{name}://[{host}]:{port}"),
+            false => write!(f, "{name}://{host}:{port}"),
+        }
+    }
+}
+
+pub(super) fn is_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+}
+
+/// Splits `NAME:PROTOCOL`.
+pub(super) fn parse_mapping(text: &str) -> Option<(&str, &'static str)> {
+    let (name, protocol) = text.split_once(':')?;
+    let protocol = SECURITY_PROTOCOLS.iter().find(|p| p.eq_ignore_ascii_case(protocol.trim()))?;
+    is_name(name.trim()).then_some((name.trim(), protocol))
+}
+
+impl Config {
+    /// The listeners that serve clients: all but the controller's.
+    pub(crate) fn broker_listeners(&self) -> impl Iterator<Item = &Listener> {
+        self.listeners.iter().filter(|listener| !self.is_for_controller(listener))
+    }
+
+    /// What to tell the clients of the listener `name`, now that it has `bound_port` on the
+    /// machine `host_name`. `None` if `advertised.listeners` leaves it out.
+    pub(crate) fn advertised(
+        &self,
+        name: &str,
+        bound_port: u16,
+        host_name: &str,
+    ) -> Option<Listener> {
+        let Listener { name, host, port } = named(&self.advertised_listeners, name)?;
+        Some(Listener {
+            name: name.clone(),
+            host: if host.is_empty() { host_name } else { host }.to_owned(),
+            port: if *port == 0 { bound_port } else { *port },
+        })
+    }
+
+    pub(super) fn is_for_controller(&self, listener: &Listener) -> bool {
+        self.controller_listener_names.contains(&listener.name)
+    }
+
+    fn security_protocol(&self, listener: &Listener) -> Option<&'static str> {
+        const MAP: &str = "listener.security.protocol.map";
+        let mapped = items(self.values.get(MAP)?)
+            .filter_map(parse_mapping)
+            .find(|(name, _)| name.eq_ignore_ascii_case(&listener.name));
+        let is_plain_by_default =
+            self.values.given(MAP).is_none() && self.is_for_controller(listener);
+        mapped.map(|(_, protocol)| protocol).or(is_plain_by_default.then_some("PLAINTEXT"))
+    }
+}
+
+fn named<'a>(listeners: &'a [Listener], name: &str) -> Option<&'a Listener> {
+    listeners.iter().find(|listener| listener.name == name)
+}
+
+fn first_pair(
+    listeners: &[Listener],
+    matches: impl Fn(&Listener, &Listener) -> bool,
+) -> Option<(&Listener, &Listener)> {
+    listeners.iter().enumerate().find_map(|(index, later)| {
+        Some((listeners[..index].iter().find(|earlier| matches(earlier, later))?, later))
+    })
+}
+
+pub(super) fn check(config: &Config) -> Result<(), ConfigError> {
+    let Config { values, listeners, advertised_listeners, .. } = config;
+    for (key, list) in [("listeners", listeners), ("advertised.listeners", advertised_listeners)] {
+        if let Some((Listener { name, .. }, _)) = first_pair(list, |a, b| a.name == b.name) {
+            return Err(values.refuse(key, format!("{name} appears twice; give each its own name")));
+        }
+    }
+    if let Some((a, b)) = first_pair(listeners, Listener::collides_with) {
+        let problem = format!("{} and {} share port {}; give each its own", a.name, b.name, a.port);
+        return Err(values.refuse("listeners", problem));
+    }
+    match listeners.iter().find(|listener| config.security_protocol(listener).is_none()) {
+        None => Ok(()),
+        Some(Listener { name, .. }) => Err(values.refuse(
+            "listeners",
+            format!(
+                "{name} has no security protocol; \
+                 add {name}:PLAINTEXT to listener.security.protocol.map"
+            ),
+        )),
+    }
+}
+
+/// Starting without the protection that a file asks for would expose the data.
+pub(super) fn refuse_security(config: &Config) -> Result<(), ConfigError> {
+    let values = &config.values;
+    for listener in &config.listeners {
+        if let Some(protocol) = config.security_protocol(listener).filter(|p| *p != "PLAINTEXT") {
+            let problem = format!(
+                "{} uses {protocol}, and Corelane has no TLS or SASL yet; \
+                 remove that listener, or make it PLAINTEXT if its network is trusted",
+                listener.name
+            );
+            return Err(values.refuse("listeners", problem));
+        }
+    }
+    if values.get("security.inter.broker.protocol") != Some("PLAINTEXT") {
+        let problem = "Corelane has no TLS or SASL yet; remove this setting to run without them";
+        return Err(values.refuse("security.inter.broker.protocol", problem));
+    }
+    if values.get("authorizer.class.name").is_some_and(|class| !class.is_empty()) {
+        let problem = "Corelane has no authorizer yet; \
+                       remove this setting if every client may do everything";
+        return Err(values.refuse("authorizer.class.name", problem));
+    }
+    Ok(())
+}
+
+pub(super) fn check_advertised(
+    config: &Config,
+    warnings: &mut Vec<String>,
+) -> Result<(), ConfigError> {
+    let values = &config.values;
+    let is_given = values.given("advertised.listeners").is_some();
+    let key = if is_given { "advertised.listeners" } else { "listeners" };
+    for advertised in &config.advertised_listeners {
+        let Listener { name, host, port } = advertised;
+        if named(&config.listeners, name).is_none() && !config.is_for_controller(advertised) {
+            return Err(values.refuse(key, format!("listeners has none named {name}")));
+        }
+        if advertised.is_wildcard_address() && (is_given || !config.is_for_controller(advertised)) {
+            let problem = format!(
+                "this advertises {host}, to which no client can connect; give advertised.listeners \
+                 an address that clients reach, like {name}://localhost:{port}"
+            );
+            return Err(values.refuse(key, problem));
+        }
+    }
+    let (advertised, hidden): (Vec<_>, Vec<_>) = config
+        .broker_listeners()
+        .partition(|listener| named(&config.advertised_listeners, &listener.name).is_some());
+    if advertised.is_empty() {
+        let problem = "no listener is left for clients; \
+                       add one that controller.listener.names does not name";
+        return Err(values.refuse(key, problem));
+    }
+    warnings.extend(hidden.iter().map(|Listener { name, .. }| {
+        format!("{}: {key} leaves out {name}, so its clients find no broker", values.origin(key))
+    }));
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! Settings: read from Kafka's `server.properties`, checked against one table, and described.
+
+pub(crate) mod cpu_list;
+mod describe;
+mod hints;
+mod listeners;
+pub(crate) mod properties;
+mod quorum;
+#[cfg(test)]
+mod reference;
+mod setting;
+mod table;
+#[cfg(test)]
+mod tests;
+mod topic;
+mod values;
+
+use std::{collections::BTreeMap, path::Path};
+
+pub(crate) use self::{
+    describe::{DescribedSetting, SettingSource},
+    listeners::{Address, Listener},
+    quorum::{Role, Voter},
+    table::{Config, TopicConfig},
+};
+use self::{
+    setting::items,
+    values::{Assignment, Origin, Values},
+};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{origin}: {problem}")]
+pub(crate) struct ConfigError {
+    origin: Origin,
+    problem: String,
+}
+
+pub(crate) struct SettingsFile<'a> {
+    /// What messages call it.
+    pub name: &'a str,
+    pub content: &'a [u8],
+}
+
+impl Config {
+    /// Adds to `warnings` even when it fails, since a misspelt key may be the cause.
+    pub(crate) fn load(
+        file: Option<SettingsFile<'_>>,
+        overrides: &[(String, String)],
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, ConfigError> {
+        let mut given = file.as_ref().map_or(Ok(Vec::new()), read_assignments)?;
+        given.extend(overrides.iter().cloned().map(|(key, value)| Assignment {
+            key,
+            value,
+            origin: Origin::Override,
+        }));
+        let mut values = Values::check(&given, warnings)?;
+        if file.is_none() {
+            values.imply("listeners", "PLAINTEXT://localhost:9092");
+        }
+        imply_dependent_values(&mut values)?;
+
+        let config = Self::read(values);
+        check_log_dirs(&config)?;
+        listeners::check(&config)?;
+        listeners::refuse_security(&config)?;
+        quorum::check(&config)?;
+        quorum::refuse_cluster(&config)?;
+        listeners::check_advertised(&config, warnings)?;
+        topic::check_defaults(&config, warnings)?;
+        Ok(config)
+    }
+
+    /// Reads the text of a `server.properties`, dropping its warnings.
+    #[cfg(test)]
+    pub(crate) fn from_text(properties: &str) -> Result<Self, ConfigError> {
+        let file = SettingsFile { name: "server.properties", content: properties.as_bytes() };
+        Self::load(Some(file), &[], &mut Vec::new())
+    }
+}
+
+fn read_assignments(file: &SettingsFile<'_>) -> Result<Vec<Assignment>, ConfigError> {
+    let at = |line| Origin::File { name: file.name.to_owned(), line };
+    let text = properties::decode(file.content);
+    if let Some(line) = text.lines().position(|line| line.contains('\0')) {
+        let problem = "this is not text; save the file as UTF-8 or ISO-8859-1".to_owned();
+        return Err(ConfigError { origin: at(line + 1), problem });
+    }
+    let properties = properties::parse(&text)
+        .map_err(|error| ConfigError { origin: at(error.line), problem: error.to_string() })?;
+    let assignments = properties.into_iter().map(|property| Assignment {
+        key: property.key,
+        value: property.value,
+        origin: at(property.line),
+    });
+    Ok(assignments.collect())
+}
+
+/// Fills in the settings whose default is another setting.
+fn imply_dependent_values(values: &mut Values) -> Result<(), ConfigError> {
+    let get = |values: &Values, name| values.get(name).unwrap_or_default().to_owned();
+    if let Some(broker_id) = values.given("broker.id").filter(|id| *id != "-1").map(String::from) {
+        values.imply("node.id", &broker_id);
+        let node_id = get(values, "node.id");
+        if node_id != broker_id {
+            let problem = format!("node.id is {node_id}; make them equal, or remove one");
+            return Err(values.refuse("broker.id", problem));
+        }
+    }
+    values.imply("broker.id", get(values, "node.id"));
+    values.imply("advertised.listeners", get(values, "listeners"));
+    values.imply("log.dirs", get(values, "log.dir"));
+    values.imply("metadata.log.dir", items(&get(values, "log.dirs")).next().unwrap_or_default());
+    Ok(())
+}
+
+fn check_log_dirs(config: &Config) -> Result<(), ConfigError> {
+    let mut seen = BTreeMap::new();
+    for dir in &config.log_dirs {
+        if let Some(first) = seen.insert(without_leading_dot(dir), dir) {
+            let key = config.values.given("log.dirs").map_or("log.dir", |_| "log.dirs");
+            let problem = format!("{} appears twice; list each folder once", first.display());
+            return Err(config.values.refuse(key, problem));
+        }
+    }
+    Ok(())
+}
+
+/// Makes `./data` and `data` compare equal.
+pub(crate) fn without_leading_dot(path: &Path) -> &Path {
+    path.strip_prefix(".").unwrap_or(path)
+}

@@ -1,0 +1,147 @@
+//! The broker's own settings. Its defaults for topics are in `topic.rs`.
+
+use std::path::PathBuf;
+
+use corelane_protocol::BrokerId;
+
+use crate::{
+    config::{
+        Address, Listener, Role, Voter,
+        cpu_list::MAX_CPUS,
+        listeners::SECURITY_PROTOCOLS,
+        setting::{ANY_LONG, Kind::*, Setting, int_from},
+        values::{Field, Values},
+    },
+    platform::EngineChoice,
+};
+
+/// A row is `"key": kind [, default "value"] [=> field: Type];` under its description.
+/// One without a field is read only by the checks in this module's parent.
+macro_rules! settings {
+    ($($section:literal {$(
+        $(#[doc = $doc:literal])+
+        $name:literal: $kind:expr $(, default $default:literal)? $(=> $field:ident: $type:ty)?;
+    )*})*) => {
+        /// The node's checked settings. Each field's meaning is in its row of the table.
+        #[derive(Clone, Debug)]
+        pub(crate) struct Config {
+            $($($(pub $field: $type,)?)*)*
+            pub(in crate::config) values: Values,
+        }
+
+        impl Config {
+            pub(in crate::config) fn read(values: Values) -> Self {
+                Self { $($($($field: Field::read($name, values.get($name)),)?)*)* values }
+            }
+        }
+
+        pub(in crate::config) const SECTIONS: &[(&str, &[Setting])] = &[$(($section, &[$(
+            Setting::new($name, $kind)$(.or($default))?.doc(concat!($($doc),+)),
+        )*]),)*];
+    };
+}
+
+settings! {
+    "Node" {
+        /// This node's id. Its data folders remember it.
+        "node.id": int_from(0), default "1" => node_id: BrokerId;
+        /// The older name of `node.id`. If both are given, they must be equal.
+        "broker.id": int_from(-1);
+        /// The rack that clients are told this broker is in.
+        "broker.rack": Text => broker_rack: Option<String>;
+        /// The node's roles. It must have both.
+        "process.roles": SomeOf(&["broker", "controller"]), default "broker,controller"
+            => process_roles: Vec<Role>;
+        /// The voters of the controller quorum. Only this node may be named.
+        "controller.quorum.voters": Voters => controller_quorum_voters: Vec<Voter>;
+        /// Where to find the quorum if no voters are given. Only this node may be named.
+        "controller.quorum.bootstrap.servers": Addresses
+            => controller_quorum_bootstrap_servers: Vec<Address>;
+    }
+    "Cores" {
+        /// How many cores hold partitions and connections. They may outnumber the CPUs.
+        /// By default, one for each of their CPUs, within the cgroup's limit.
+        "core.count": Int(1, 1024) => core_count: Option<usize>;
+        /// The CPUs that cores are pinned to, in turn. By default, those that the process may use.
+        "core.cpus": Cpus => core_cpus: Option<Vec<usize>>;
+        /// The controller's CPU. By default, one of its own from four CPUs up, or else a core's.
+        "core.controller.cpu": Int(0, MAX_CPUS as i32 - 1) => core_controller_cpu: Option<usize>;
+        /// Each core's budget for requests in flight. When it is spent, new requests wait.
+        "core.memory.bytes": Long(1 << 20), default "67108864" => core_memory_bytes: usize;
+        /// How cores do I/O. `auto` takes io_uring, or epoll with a warning where that is forbidden.
+        "io.engine": OneOfAnyCase(&["auto", "uring", "epoll"]), default "auto"
+            => io_engine: EngineChoice;
+    }
+    "Network" {
+        /// Where to listen. An empty host is every interface, and port 0 is any free port.
+        /// When started without a file, the default is `PLAINTEXT://localhost:9092`.
+        "listeners": Listeners, default "PLAINTEXT://:9092" => listeners: Vec<Listener>;
+        /// Where clients are told to connect; by default, `listeners`. An empty host is this
+        /// machine's name, and port 0 is the port that the listener got.
+        "advertised.listeners": Listeners => advertised_listeners: Vec<Listener>;
+        /// The listeners that are kept for the controller and serve no clients.
+        "controller.listener.names": ListenerNames => controller_listener_names: Vec<String>;
+        /// Each listener's protocol. A listener in use that is not PLAINTEXT stops the start.
+        "listener.security.protocol.map": ProtocolMap,
+            default "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT";
+        /// Any value but PLAINTEXT stops the start.
+        "security.inter.broker.protocol": OneOfAnyCase(SECURITY_PROTOCOLS), default "PLAINTEXT";
+        /// Naming an authorizer stops the start, since nothing would enforce its rules.
+        "authorizer.class.name": Text;
+        /// The most client connections that the node holds at once.
+        "max.connections": int_from(0), default "2147483647" => max_connections: usize;
+        /// A connection that is idle for this long is closed. A negative value means never.
+        "connections.max.idle.ms": ANY_LONG, default "600000" => connections_max_idle_ms: i64;
+        /// Each socket's send buffer. Unset or -1, the kernel tunes it.
+        "socket.send.buffer.bytes": int_from(-1) => socket_send_buffer_bytes: Option<usize>;
+        /// Each socket's receive buffer. Unset or -1, the kernel tunes it.
+        "socket.receive.buffer.bytes": int_from(-1) => socket_receive_buffer_bytes: Option<usize>;
+    }
+    "Requests" {
+        /// The largest request. A larger one closes its connection.
+        "socket.request.max.bytes": int_from(1), default "104857600"
+            => socket_request_max_bytes: usize;
+        /// The most that the records of one batch may take once decompressed.
+        "message.max.inflated.bytes": int_from(1), default "67108864"
+            => message_max_inflated_bytes: usize;
+        /// The most record bytes in one fetch reply. A larger first batch is still sent.
+        "fetch.max.bytes": int_from(1024), default "57671680" => fetch_max_bytes: usize;
+        /// The most fetch sessions that the node keeps.
+        "max.incremental.fetch.session.cache.slots": int_from(0), default "1000"
+            => max_incremental_fetch_session_cache_slots: usize;
+        /// The most partitions in one DescribeTopicPartitions reply.
+        "max.request.partition.size.limit": int_from(1), default "2000"
+            => max_request_partition_size_limit: i32;
+        /// How long a partition remembers an idempotent producer after its last batch.
+        "producer.id.expiration.ms": int_from(1), default "86400000"
+            => producer_id_expiration_ms: i64;
+    }
+    "Creating and deleting topics" {
+        /// Whether a client that asks for an unknown topic may have it created.
+        "auto.create.topics.enable": Bool, default "true" => auto_create_topics_enable: bool;
+        /// The partitions of a topic whose creator names no count.
+        "num.partitions": int_from(1), default "1" => num_partitions: i32;
+        /// The replicas of a topic whose creator names no count.
+        "default.replication.factor": Int(1, i16::MAX as i32), default "1"
+            => default_replication_factor: i16;
+        /// Whether topics can be deleted.
+        "delete.topic.enable": Bool, default "true" => delete_topic_enable: bool;
+    }
+    "Storage" {
+        /// The folders that hold partitions; by default, `log.dir`. Missing ones are created.
+        "log.dirs": Paths => log_dirs: Vec<PathBuf>;
+        /// Stands in for `log.dirs` where that is not given.
+        "log.dir": Paths, default "./corelane-data";
+        /// The folder that holds the metadata log; by default, the first of `log.dirs`.
+        "metadata.log.dir": Path => metadata_log_dir: PathBuf;
+        /// How much the metadata log grows before the next snapshot.
+        "metadata.log.max.record.bytes.between.snapshots": Long(1), default "20971520"
+            => metadata_log_max_record_bytes_between_snapshots: u64;
+        /// How often retention looks for segments to delete.
+        "log.retention.check.interval.ms": Long(1), default "300000"
+            => log_retention_check_interval_ms: i64;
+        /// How often recovery points are stored. Recovery checks what lies above them.
+        "log.flush.offset.checkpoint.interval.ms": int_from(0), default "60000"
+            => log_flush_offset_checkpoint_interval_ms: i64;
+    }
+}

@@ -1,0 +1,194 @@
+//! The checked values of the broker's settings, and where each came from.
+
+use std::{collections::BTreeMap, fmt, path::PathBuf};
+
+use corelane_protocol::BrokerId;
+
+use super::{
+    Address, ConfigError, Listener, Role, Voter, cpu_list, hints, quorum,
+    setting::{Setting, items},
+    table,
+};
+use crate::platform::EngineChoice;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    File {
+        name: String,
+        line: usize,
+    },
+    Override,
+    /// Not given, but following from other settings.
+    Implied,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File { name, line } => write!(f, "{name}, line {line}"),
+            Self::Override => f.write_str("--override"),
+            Self::Implied => f.write_str("by default"),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Assignment {
+    pub key: String,
+    pub value: String,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Values(BTreeMap<&'static str, (String, Origin)>);
+
+impl Values {
+    /// The last assignment of a key counts. Every ignored key is warned about once, even if
+    /// another's value is bad.
+    pub fn check(given: &[Assignment], warnings: &mut Vec<String>) -> Result<Self, ConfigError> {
+        let last: BTreeMap<_, _> = given.iter().enumerate().map(|(i, a)| (&a.key, i)).collect();
+        let mut values = Self::default();
+        let mut first_error = None;
+        for (index, Assignment { key, value, origin }) in given.iter().enumerate() {
+            if last[key] != index {
+                continue;
+            }
+            let Some(setting) = table::broker_setting(key) else {
+                warnings.push(format!("{origin}: {}", hints::explain_ignored(key)));
+                continue;
+            };
+            if let Some(reason) = setting.no_effect {
+                warnings.push(format!("{origin}: {key} is ignored: {reason}"));
+            }
+            match normalize(setting, value) {
+                Ok(value) => _ = values.0.insert(setting.name, (value, origin.clone())),
+                Err(problem) => {
+                    first_error.get_or_insert(ConfigError { origin: origin.clone(), problem });
+                }
+            }
+        }
+        first_error.map_or(Ok(values), Err)
+    }
+
+    /// The value that the user gave.
+    pub fn given(&self, name: &str) -> Option<&str> {
+        let (value, origin) = self.0.get(name)?;
+        (*origin != Origin::Implied).then_some(value)
+    }
+
+    /// The value that applies: given, implied or the table's default.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        let default = || table::broker_setting(name).expect("the name is in the table").default;
+        self.0.get(name).map(|(value, _)| value.as_str()).or_else(default)
+    }
+
+    pub fn origin(&self, name: &str) -> Origin {
+        self.0.get(name).map_or(Origin::Implied, |(_, origin)| origin.clone())
+    }
+
+    /// Gives `name` a value unless it has one.
+    pub fn imply(&mut self, name: &'static str, value: impl Into<String>) {
+        self.0.entry(name).or_insert_with(|| (value.into(), Origin::Implied));
+    }
+
+    /// Refuses the value of `name`, saying where it was given.
+    pub fn refuse(&self, name: &str, problem: impl fmt::Display) -> ConfigError {
+        let value = self.get(name).unwrap_or_default();
+        ConfigError { origin: self.origin(name), problem: format!("{name}={value}: {problem}") }
+    }
+}
+
+/// Returns the value in its standard spelling, or a sentence that says what is allowed.
+pub(super) fn normalize(setting: &Setting, value: &str) -> Result<String, String> {
+    setting.kind.normalize(value).ok_or_else(|| {
+        let Setting { name, kind, .. } = setting;
+        let hint = match value {
+            _ if value.contains('#') => " (a # starts a comment only at the start of a line)",
+            _ if value.starts_with(['"', '\'']) => " (quotes count as part of a value)",
+            _ => "",
+        };
+        format!("{name} is {:?}, but must be {kind}{hint}", hints::shortened(value))
+    })
+}
+
+/// A field's type. It is read from a value that its setting's kind allows.
+pub(super) trait Field: Sized {
+    fn parse(value: &str) -> Option<Self>;
+
+    fn unset() -> Option<Self> {
+        None
+    }
+
+    fn read(name: &str, value: Option<&str>) -> Self {
+        let field = value.map_or_else(Self::unset, Self::parse);
+        field.unwrap_or_else(|| panic!("the table gives {name} a type that cannot hold {value:?}"))
+    }
+}
+
+macro_rules! fields_from_str {
+    ($($type:ty),*) => {$(
+        impl Field for $type {
+            fn parse(value: &str) -> Option<Self> {
+                value.parse().ok()
+            }
+        }
+    )*};
+}
+fields_from_str!(bool, i16, i32, i64, u32, u64, usize, String, PathBuf);
+
+/// A value outside `T`, such as Kafka's -1 for "leave it to the system", counts as unset.
+impl<T: Field> Field for Option<T> {
+    fn parse(value: &str) -> Option<Self> {
+        Some(T::parse(value).filter(|_| !value.is_empty()))
+    }
+
+    fn unset() -> Option<Self> {
+        Some(None)
+    }
+}
+
+macro_rules! list_fields {
+    ($($type:ty => $parse_item:expr),* $(,)?) => {$(
+        impl Field for Vec<$type> {
+            fn parse(value: &str) -> Option<Self> {
+                items(value).map($parse_item).collect()
+            }
+
+            fn unset() -> Option<Self> {
+                Some(Vec::new())
+            }
+        }
+    )*};
+}
+list_fields! {
+    String => String::parse,
+    PathBuf => PathBuf::parse,
+    Listener => Listener::parse,
+    Address => quorum::parse_server,
+    Voter => Voter::parse,
+    Role => Role::parse,
+}
+
+/// The only lists of numbers are lists of CPUs.
+impl Field for Vec<usize> {
+    fn parse(value: &str) -> Option<Self> {
+        cpu_list::parse(value)
+    }
+}
+
+impl Field for BrokerId {
+    fn parse(value: &str) -> Option<Self> {
+        value.parse().ok().map(BrokerId)
+    }
+}
+
+impl Field for EngineChoice {
+    fn parse(value: &str) -> Option<Self> {
+        match value {
+            "auto" => Some(Self::Auto),
+            "uring" => Some(Self::Uring),
+            "epoll" => Some(Self::Epoll),
+            _ => None,
+        }
+    }
+}
