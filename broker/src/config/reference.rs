@@ -1,5 +1,7 @@
 //! Writes `docs/settings.md` from the table, and checks that the file is current.
 
+#![expect(clippy::disallowed_methods, reason = "this test reads and writes the source tree")]
+
 use std::{env, fs, path::Path};
 
 use super::{

@@ -107,7 +107,7 @@ fn a_bad_value_names_file_line_key_and_what_is_allowed() {
     assert_refused("log.dirs=", "one or more folders");
     assert_refused("log.dirs=./a,a/", "appears twice");
     assert_refused("log.retention.minutes=0", "line 1: log.retention.minutes=0");
-    assert_refused("a\0=\01\0", "not text");
+    assert_refused("a\0=\0b\0", "not text");
     let error = load("", &[("core.count", "0")]).0.unwrap_err().to_string();
     assert!(error.starts_with("--override: core.count"), "{error}");
 }

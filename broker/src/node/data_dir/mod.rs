@@ -1,0 +1,213 @@
+//! The node's data folders: whose they are, who holds them, and how the last run ended.
+
+mod error;
+mod files;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    cell::Cell,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
+
+use bytes::Bytes;
+use corelane_protocol::{BrokerId, Uuid};
+use corelane_storage::{Disk, replace_whole};
+use futures_util::future::join_all;
+
+pub(crate) use self::error::DataDirError;
+use self::{
+    error::cannot,
+    files::{Marker, Meta, RunState},
+    survey::Found,
+};
+use crate::{
+    config::{Config, without_leading_dot},
+    platform::{FileLock, Io},
+};
+
+const LOCK_FILE: &str = ".lock";
+/// Within the metadata folder. It must be on disk before a cluster is adopted.
+pub(crate) const METADATA_LOG_FOLDER: &str = "__cluster_metadata-0";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct DataDir {
+    pub path: PathBuf,
+    pub id: Uuid,
+}
+
+/// Ordered by how much recovery has to distrust.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum PreviousRun {
+    Fresh,
+    Clean,
+    /// The process died but the kernel did not, so every finished write is still there.
+    CrashedThisBoot,
+    /// The machine went down under the node, or a folder is new: unsynced writes may be gone.
+    Lost,
+}
+
+/// The folders stay locked until this is dropped.
+pub(crate) struct DataDirs {
+    /// `None` until a cluster has been adopted.
+    pub cluster_id: Option<Uuid>,
+    pub log_dirs: Vec<DataDir>,
+    pub metadata_dir: DataDir,
+    pub previous_run: PreviousRun,
+    node_id: BrokerId,
+    /// Each folder once.
+    all: Vec<DataDir>,
+    without_meta: Vec<DataDir>,
+    /// What this process has durably put in every marker.
+    marked: Cell<Option<RunState>>,
+    _locks: Vec<FileLock>,
+}
+
+/// Checks and locks the folders, and marks the new ones as this node's.
+pub(crate) async fn open_data_dirs(io: &Io, config: &Config) -> Result<DataDirs, DataDirError> {
+    let mut paths = config.log_dirs.clone();
+    let metadata_path = without_leading_dot(&config.metadata_log_dir);
+    let shared = paths.iter().position(|path| without_leading_dot(path) == metadata_path);
+    let metadata_index = shared.unwrap_or(paths.len());
+    paths.extend(shared.is_none().then(|| config.metadata_log_dir.clone()));
+    let survey = async || {
+        let folders = for_all(paths.iter().map(|path| survey::inspect(io, path))).await?;
+        let cluster_id = survey::judge(&folders, &folders[metadata_index], config.node_id)?;
+        Ok((folders, cluster_id))
+    };
+
+    // Locking creates a file, so a first look comes before it. Only a look under the locks counts.
+    let locks = lock_all(io, &survey().await?.0).await?;
+    let (folders, cluster_id) = survey().await?;
+
+    let previous_run = survey::previous_run(&folders, io.boot_id());
+    let is_fresh = previous_run == PreviousRun::Fresh;
+    let state = if is_fresh { running(io) } else { RunState::Added };
+    let mut all = Vec::new();
+    for folder in &folders {
+        let id = claim(io, folder, config.node_id, state).await?;
+        all.push(DataDir { path: folder.path.clone(), id });
+    }
+    let without_meta = all.iter().zip(&folders).filter(|(_, folder)| folder.meta.is_none());
+    Ok(DataDirs {
+        cluster_id,
+        log_dirs: all[..config.log_dirs.len()].to_vec(),
+        metadata_dir: all[metadata_index].clone(),
+        previous_run,
+        node_id: config.node_id,
+        without_meta: without_meta.map(|(dir, _)| dir.clone()).collect(),
+        all,
+        marked: Cell::new(is_fresh.then_some(state)),
+        _locks: locks,
+    })
+}
+
+impl DataDirs {
+    /// Writes `meta.properties` where it is missing.
+    pub(crate) async fn adopt_cluster(&mut self, io: &Io, id: Uuid) -> Result<(), DataDirError> {
+        if let Some(found) = self.cluster_id.filter(|found| *found != id) {
+            let adopted = self.all.iter().find(|dir| !self.without_meta.contains(dir));
+            let dir = adopted.unwrap_or(&self.metadata_dir).path.clone();
+            return Err(DataDirError::WrongCluster { dir, found, expected: id });
+        }
+        let writes = self.without_meta.iter().map(|dir| {
+            let meta = Meta { cluster_id: id, node_id: self.node_id, directory_id: dir.id };
+            write(io, &dir.path, Meta::FILE, meta.encode())
+        });
+        for_all(writes).await?;
+        self.without_meta.clear();
+        self.cluster_id = Some(id);
+        Ok(())
+    }
+
+    /// Call before the first append, and only after recovery: this forgets `previous_run`, which
+    /// a crash during recovery must find again.
+    pub(crate) async fn mark_running(&self, io: &Io) -> Result<(), DataDirError> {
+        self.mark(io, running(io)).await
+    }
+
+    /// Call once every log is synced.
+    pub(crate) async fn mark_clean_shutdown(&self, io: &Io) -> Result<(), DataDirError> {
+        self.mark(io, RunState::Clean).await
+    }
+
+    async fn mark(&self, io: &Io, state: RunState) -> Result<(), DataDirError> {
+        if self.marked.take() != Some(state) {
+            let writes = self.all.iter().map(|dir| {
+                let marker = Marker { node_id: self.node_id, directory_id: dir.id, state };
+                write(io, &dir.path, Marker::FILE, marker.encode())
+            });
+            for_all(writes).await?;
+        }
+        self.marked.set(Some(state));
+        Ok(())
+    }
+}
+
+fn running(io: &Io) -> RunState {
+    RunState::Running { boot_id: io.boot_id() }
+}
+
+/// Takes the lock files that exist first, so that nothing is created if one of them is held.
+async fn lock_all(io: &Io, folders: &[Found]) -> Result<Vec<FileLock>, DataDirError> {
+    let (used, unused): (Vec<_>, Vec<_>) = folders.iter().partition(|folder| folder.has_lock_file);
+    let mut locks = Vec::new();
+    for Found { path, has_lock_file, .. } in used.into_iter().chain(unused) {
+        if !has_lock_file {
+            io.create_dir(path).await.map_err(cannot("create", path))?;
+        }
+        locks.push(io.lock_file(&path.join(LOCK_FILE)).await.map_err(
+            |error| match error.kind() {
+                ErrorKind::WouldBlock => DataDirError::Held { dir: path.clone() },
+                _ => cannot("lock", path)(error),
+            },
+        )?);
+    }
+    Ok(locks)
+}
+
+/// Makes sure that the folder durably has a marker, and returns its id.
+async fn claim(
+    io: &Io,
+    folder: &Found,
+    node_id: BrokerId,
+    state: RunState,
+) -> Result<Uuid, DataDirError> {
+    let path = &folder.path;
+    if let Some(marker) = folder.marker {
+        if folder.meta.is_none() {
+            // The run that wrote the marker may have died before syncing its name.
+            io.sync_dir(path).await.map_err(cannot("sync", path))?;
+        }
+        return Ok(marker.directory_id);
+    }
+    for_all(path.ancestors().skip(1).map(|parent| sync_parent(io, parent))).await?;
+    let marker = Marker { node_id, directory_id: io.random_uuid(), state };
+    write(io, path, Marker::FILE, marker.encode()).await?;
+    Ok(marker.directory_id)
+}
+
+/// This run, or one that died, may have created any parent, except those closed to us.
+async fn sync_parent(io: &Io, parent: &Path) -> Result<(), DataDirError> {
+    use ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
+    let parent = if parent.as_os_str().is_empty() { Path::new(".") } else { parent };
+    match io.sync_dir(parent).await {
+        Err(e) if matches!(e.kind(), InvalidInput | PermissionDenied | ReadOnlyFilesystem) => {
+            Ok(())
+        }
+        synced => synced.map_err(cannot("sync", parent)),
+    }
+}
+
+async fn write(io: &Io, dir: &Path, name: &str, content: Bytes) -> Result<(), DataDirError> {
+    replace_whole(io, dir, name, content).await.map_err(cannot("write", &dir.join(name)))
+}
+
+/// Runs all steps at once and to their end, and reports the first that failed.
+async fn for_all<T>(
+    steps: impl Iterator<Item = impl Future<Output = Result<T, DataDirError>>>,
+) -> Result<Vec<T>, DataDirError> {
+    join_all(steps).await.into_iter().collect()
+}
