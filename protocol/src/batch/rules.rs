@@ -1,6 +1,6 @@
 //! What a topic demands of produced batches, and how it says no.
 
-use super::Compression;
+use super::{BatchError, Compression};
 use crate::ErrorCode;
 
 /// The default is that of a topic with no settings.
@@ -56,5 +56,19 @@ impl Rejection {
 impl From<ErrorCode> for Rejection {
     fn from(code: ErrorCode) -> Self {
         Self { code, message: None, record_errors: Vec::new() }
+    }
+}
+
+impl From<BatchError> for Rejection {
+    #[cold]
+    fn from(error: BatchError) -> Self {
+        use BatchError::*;
+        let code = match error {
+            // Kafka has no closer code for these, and clients do not retry this one.
+            UnknownCodec | BadCompression(_) => ErrorCode::UNKNOWN_SERVER_ERROR,
+            InflatesTooFar(_) => ErrorCode::MESSAGE_TOO_LARGE,
+            MalformedRecord | MissingRecords | SurplusBytes => ErrorCode::INVALID_RECORD,
+        };
+        Self::new(code, error.to_string())
     }
 }
