@@ -26,8 +26,8 @@ pub(super) struct Marker {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum RunState {
-    /// The folder joined older ones, perhaps in place of a lost disk, and no recovery has ended.
-    Added,
+    /// No node has run on it yet. Beside older folders, it may stand in for a lost disk.
+    New,
     Running {
         boot_id: Uuid,
     },
@@ -40,7 +40,7 @@ impl Marker {
     pub fn encode(&self) -> Bytes {
         let Self { node_id, directory_id, state } = self;
         let state = match state {
-            RunState::Added => "added".to_owned(),
+            RunState::New => "new".to_owned(),
             RunState::Running { boot_id } => format!("running\nboot.id={boot_id}"),
             RunState::Clean => "clean".to_owned(),
         };
@@ -61,7 +61,7 @@ impl Marker {
             node_id: BrokerId(fields.get("node.id")?),
             directory_id: fields.get("directory.id")?,
             state: match fields.get::<String>("state")?.as_str() {
-                "added" => RunState::Added,
+                "new" => RunState::New,
                 "running" => RunState::Running { boot_id: fields.get("boot.id")? },
                 "clean" => RunState::Clean,
                 _ => return Err(damaged("state")),

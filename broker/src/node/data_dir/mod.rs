@@ -7,7 +7,6 @@ mod survey;
 mod tests;
 
 use std::{
-    cell::Cell,
     io::ErrorKind,
     path::{Path, PathBuf},
 };
@@ -30,7 +29,7 @@ use crate::{
 
 const LOCK_FILE: &str = ".lock";
 /// Within the metadata folder. It must be on disk before a cluster is adopted.
-pub(crate) const METADATA_LOG_FOLDER: &str = "__cluster_metadata-0";
+pub(crate) const METADATA_LOG_FOLDER: &str = "corelane-metadata";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct DataDir {
@@ -41,6 +40,7 @@ pub(crate) struct DataDir {
 /// Ordered by how much recovery has to distrust.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum PreviousRun {
+    /// No earlier start got as far as adopting a cluster.
     Fresh,
     Clean,
     /// The process died but the kernel did not, so every finished write is still there.
@@ -60,8 +60,6 @@ pub(crate) struct DataDirs {
     /// Each folder once.
     all: Vec<DataDir>,
     without_meta: Vec<DataDir>,
-    /// What this process has durably put in every marker.
-    marked: Cell<Option<RunState>>,
     _locks: Vec<FileLock>,
 }
 
@@ -82,12 +80,9 @@ pub(crate) async fn open_data_dirs(io: &Io, config: &Config) -> Result<DataDirs,
     let locks = lock_all(io, &survey().await?.0).await?;
     let (folders, cluster_id) = survey().await?;
 
-    let previous_run = survey::previous_run(&folders, io.boot_id());
-    let is_fresh = previous_run == PreviousRun::Fresh;
-    let state = if is_fresh { running(io) } else { RunState::Added };
     let mut all = Vec::new();
     for folder in &folders {
-        let id = claim(io, folder, config.node_id, state).await?;
+        let id = claim(io, folder, config.node_id).await?;
         all.push(DataDir { path: folder.path.clone(), id });
     }
     let without_meta = all.iter().zip(&folders).filter(|(_, folder)| folder.meta.is_none());
@@ -95,11 +90,10 @@ pub(crate) async fn open_data_dirs(io: &Io, config: &Config) -> Result<DataDirs,
         cluster_id,
         log_dirs: all[..config.log_dirs.len()].to_vec(),
         metadata_dir: all[metadata_index].clone(),
-        previous_run,
+        previous_run: survey::previous_run(&folders, io.boot_id()),
         node_id: config.node_id,
         without_meta: without_meta.map(|(dir, _)| dir.clone()).collect(),
         all,
-        marked: Cell::new(is_fresh.then_some(state)),
         _locks: locks,
     })
 }
@@ -125,7 +119,7 @@ impl DataDirs {
     /// Call before the first append, and only after recovery: this forgets `previous_run`, which
     /// a crash during recovery must find again.
     pub(crate) async fn mark_running(&self, io: &Io) -> Result<(), DataDirError> {
-        self.mark(io, running(io)).await
+        self.mark(io, RunState::Running { boot_id: io.boot_id() }).await
     }
 
     /// Call once every log is synced.
@@ -134,20 +128,12 @@ impl DataDirs {
     }
 
     async fn mark(&self, io: &Io, state: RunState) -> Result<(), DataDirError> {
-        if self.marked.take() != Some(state) {
-            let writes = self.all.iter().map(|dir| {
-                let marker = Marker { node_id: self.node_id, directory_id: dir.id, state };
-                write(io, &dir.path, Marker::FILE, marker.encode())
-            });
-            for_all(writes).await?;
-        }
-        self.marked.set(Some(state));
-        Ok(())
+        let writes = self.all.iter().map(|dir| {
+            let marker = Marker { node_id: self.node_id, directory_id: dir.id, state };
+            write(io, &dir.path, Marker::FILE, marker.encode())
+        });
+        for_all(writes).await.map(drop)
     }
-}
-
-fn running(io: &Io) -> RunState {
-    RunState::Running { boot_id: io.boot_id() }
 }
 
 /// Takes the lock files that exist first, so that nothing is created if one of them is held.
@@ -169,12 +155,7 @@ async fn lock_all(io: &Io, folders: &[Found]) -> Result<Vec<FileLock>, DataDirEr
 }
 
 /// Makes sure that the folder durably has a marker, and returns its id.
-async fn claim(
-    io: &Io,
-    folder: &Found,
-    node_id: BrokerId,
-    state: RunState,
-) -> Result<Uuid, DataDirError> {
+async fn claim(io: &Io, folder: &Found, node_id: BrokerId) -> Result<Uuid, DataDirError> {
     let path = &folder.path;
     if let Some(marker) = folder.marker {
         if folder.meta.is_none() {
@@ -184,7 +165,7 @@ async fn claim(
         return Ok(marker.directory_id);
     }
     for_all(path.ancestors().skip(1).map(|parent| sync_parent(io, parent))).await?;
-    let marker = Marker { node_id, directory_id: io.random_uuid(), state };
+    let marker = Marker { node_id, directory_id: io.random_uuid(), state: RunState::New };
     write(io, path, Marker::FILE, marker.encode()).await?;
     Ok(marker.directory_id)
 }

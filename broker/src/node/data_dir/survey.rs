@@ -140,7 +140,10 @@ impl Found {
 
 /// The worst that happened to any folder.
 pub(super) fn previous_run(folders: &[Found], this_boot: Uuid) -> PreviousRun {
-    if folders.iter().all(|folder| folder.marker.is_none()) {
+    let is_unused = |folder: &Found| {
+        folder.meta.is_none() && folder.marker.is_none_or(|marker| marker.state == RunState::New)
+    };
+    if folders.iter().all(is_unused) {
         return PreviousRun::Fresh;
     }
     let runs = folders.iter().map(|folder| match folder.marker.map(|marker| marker.state) {
