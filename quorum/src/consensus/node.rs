@@ -222,6 +222,11 @@ impl Node {
         self.raw.advance_apply_to(id.applied);
     }
 
+    /// Says that the disk was rewritten from [`Node::stored`], which stands for every write so far.
+    pub fn all_written(&mut self) {
+        self.written(WriteId { ready_number: u64::MAX, applied: self.committed.version() });
+    }
+
     /// Folds the committed entries into the snapshot, and says whether it could. It cannot while
     /// a write is under way. The caller then replaces what is on disk with [`Node::stored`].
     pub fn compact(&mut self) -> bool {

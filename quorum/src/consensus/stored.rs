@@ -125,11 +125,6 @@ impl Stored {
         Self { snapshot, hard_state: Self::FOUNDING, entries: Vec::new() }
     }
 
-    /// Whether no election has begun since the founding.
-    pub fn is_unused(&self) -> bool {
-        self.hard_state == Self::FOUNDING
-    }
-
     pub(super) fn last_index(&self) -> u64 {
         self.snapshot.index + self.entries.len() as u64
     }

@@ -134,7 +134,7 @@ settings! {
         "log.dir": Paths, default "./corelane-data";
         /// The folder that holds the metadata log; by default, the first of `log.dirs`.
         "metadata.log.dir": Path => metadata_log_dir: PathBuf;
-        /// How much the metadata log grows before the next snapshot.
+        /// The most that the metadata log grows before the next snapshot.
         "metadata.log.max.record.bytes.between.snapshots": Long(1), default "20971520"
             => metadata_log_max_record_bytes_between_snapshots: u64;
         /// How often retention looks for segments to delete.

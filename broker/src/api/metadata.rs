@@ -1,0 +1,190 @@
+//! Metadata: the brokers, and who leads each partition of the topics asked for.
+
+use std::collections::BTreeSet;
+
+use corelane_protocol::{BrokerId, ErrorCode, Str, Uuid, messages::metadata::*};
+use corelane_quorum::{MAX_CHANGES_PER_REQUEST, NewTopic, PartitionState, Topic, topic_name};
+
+use super::{
+    Call,
+    cluster_view::{
+        CLUSTER_OPERATIONS, ClusterView, NO_BROKER, TOPIC_OPERATIONS, missing_topic_error,
+    },
+};
+
+const FIRST_VERSION_WITH_LISTENER_ERROR: i16 = 6;
+/// Versions 10 and 11 have the field, but Kafka refuses its use.
+const FIRST_VERSION_WITH_LOOKUP_BY_ID: i16 = 12;
+/// Clients need their metadata even while the controller is unavailable.
+const AUTO_CREATE_WAIT_MS: i32 = 1000;
+
+/// Sets, so that naming a topic many times does not multiply the reply.
+enum Wanted {
+    All,
+    Names(BTreeSet<Str>),
+    Ids(BTreeSet<Uuid>),
+}
+
+pub(super) async fn handle(call: &Call<'_>, request: MetadataRequest) -> MetadataResponse {
+    let Some(wanted) = wanted_topics(request.topics.as_deref(), call.version) else {
+        return invalid_request(request.topics.unwrap_or_default());
+    };
+    let view = ClusterView::of(call);
+    let found = |topic: &Topic| describe_topic(&view, topic, call.version);
+    let mut topics: Vec<_> = match &wanted {
+        Wanted::All => view.image.topics().map(|topic| found(topic)).collect(),
+        Wanted::Names(names) => names
+            .iter()
+            .map(|name| view.image.topic_named(name).map_or_else(|| no_name(name), |t| found(t)))
+            .collect(),
+        Wanted::Ids(ids) => ids
+            .iter()
+            .map(|&id| view.image.topic(id).map_or_else(|| no_id(id), |t| found(t)))
+            .collect(),
+    };
+    if request.allow_auto_topic_creation && call.config.auto_create_topics_enable {
+        create_missing(call, &topics).await;
+    }
+    if request.include_topic_authorized_operations {
+        for topic in topics.iter_mut().filter(|topic| topic.name.is_some()) {
+            topic.topic_authorized_operations = TOPIC_OPERATIONS;
+        }
+    }
+    let mut response = MetadataResponse {
+        brokers: describe_brokers(&view, call.listener),
+        cluster_id: Some(view.image.cluster_id().to_string().into()),
+        controller_id: view.controller_id(),
+        topics,
+        ..Default::default()
+    };
+    if request.include_cluster_authorized_operations {
+        response.cluster_authorized_operations = CLUSTER_OPERATIONS;
+    }
+    response
+}
+
+/// Gives `None` for a request that its version does not allow. If it has any id, names are ignored.
+fn wanted_topics(topics: Option<&[MetadataRequestTopic]>, version: i16) -> Option<Wanted> {
+    let topics = match topics {
+        None => return Some(Wanted::All),
+        Some([]) if version == 0 => return Some(Wanted::All),
+        Some(topics) => topics,
+    };
+    let ids: BTreeSet<_> =
+        topics.iter().map(|t| t.topic_id).filter(|id| *id != Uuid::ZERO).collect();
+    if ids.is_empty() {
+        topics.iter().map(|topic| topic.name.clone()).collect::<Option<_>>().map(Wanted::Names)
+    } else {
+        (version >= FIRST_VERSION_WITH_LOOKUP_BY_ID).then_some(Wanted::Ids(ids))
+    }
+}
+
+/// As with Kafka, the reply still calls these topics unknown, and the client asks again.
+async fn create_missing(call: &Call<'_>, topics: &[MetadataResponseTopic]) {
+    let per_request = MAX_CHANGES_PER_REQUEST / call.config.num_partitions as usize;
+    // An internal topic needs the shape that its coordinator gives it.
+    let missing = topics
+        .iter()
+        .filter(|t| t.error_code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION && !t.is_internal)
+        .filter_map(|topic| topic.name.as_deref());
+    let names: Vec<&str> = missing.take(per_request.max(1)).collect();
+    if names.is_empty() {
+        return;
+    }
+    let new = names.iter().copied().map(NewTopic::with_defaults).collect();
+    let results = call.controller.create_topics(call.io, new, false, AUTO_CREATE_WAIT_MS).await;
+    for (name, result) in names.iter().zip(results.unwrap_or_else(|all| vec![Err(all)])) {
+        match result {
+            Ok(topic) => tracing::info!(
+                "created topic {name} with {} partition(s) on its first use",
+                topic.partitions
+            ),
+            Err(refusal) if refusal.code == ErrorCode::TOPIC_ALREADY_EXISTS => {}
+            Err(refusal) => tracing::warn!("cannot create topic {name} on first use: {refusal}"),
+        }
+    }
+}
+
+fn describe_brokers(view: &ClusterView, listener: &str) -> Vec<MetadataResponseBroker> {
+    let brokers = view.image.brokers().filter(|broker| !broker.fenced).filter_map(|broker| {
+        let endpoint = broker.endpoint(listener)?;
+        Some(MetadataResponseBroker {
+            node_id: broker.id.0,
+            host: endpoint.host.as_str().into(),
+            port: endpoint.port.into(),
+            rack: broker.rack.as_deref().map(Str::from),
+        })
+    });
+    brokers.collect()
+}
+
+fn describe_topic(view: &ClusterView, topic: &Topic, version: i16) -> MetadataResponseTopic {
+    let partitions = (0..).zip(&topic.partitions);
+    MetadataResponseTopic {
+        name: Some(topic.name.clone()),
+        topic_id: topic.id,
+        is_internal: topic_name::is_internal(&topic.name),
+        partitions: partitions
+            .map(|(i, state)| describe_partition(view, i, state, version))
+            .collect(),
+        ..Default::default()
+    }
+}
+
+fn describe_partition(
+    view: &ClusterView,
+    partition_index: i32,
+    state: &PartitionState,
+    version: i16,
+) -> MetadataResponsePartition {
+    // Version 0 leaves offline replicas out, and reports them as an error.
+    let listed = |brokers: &[BrokerId]| -> Vec<i32> {
+        brokers.iter().filter(|id| version > 0 || view.is_online(**id)).map(|id| id.0).collect()
+    };
+    let (leader, replica_nodes) = (view.online_leader(state), listed(&state.replicas));
+    let leader_lives =
+        || state.leader.and_then(|id| view.image.broker(id)).is_some_and(|b| !b.fenced);
+    let error_code = match leader {
+        Some(_) if replica_nodes.len() < state.replicas.len() => ErrorCode::REPLICA_NOT_AVAILABLE,
+        Some(_) => ErrorCode::NONE,
+        None if version >= FIRST_VERSION_WITH_LISTENER_ERROR && leader_lives() => {
+            ErrorCode::LISTENER_NOT_FOUND
+        }
+        None => ErrorCode::LEADER_NOT_AVAILABLE,
+    };
+    MetadataResponsePartition {
+        error_code,
+        partition_index,
+        leader_id: leader.map_or(NO_BROKER, |leader| leader.0),
+        leader_epoch: state.leader_epoch.0,
+        replica_nodes,
+        isr_nodes: listed(&state.isr),
+        offline_replicas: view.offline_replicas(state),
+    }
+}
+
+fn no_name(name: &Str) -> MetadataResponseTopic {
+    MetadataResponseTopic {
+        error_code: missing_topic_error(name),
+        name: Some(name.clone()),
+        is_internal: topic_name::is_internal(name),
+        ..Default::default()
+    }
+}
+
+fn no_id(topic_id: Uuid) -> MetadataResponseTopic {
+    let error_code = ErrorCode::UNKNOWN_TOPIC_ID;
+    MetadataResponseTopic { error_code, name: None, topic_id, ..Default::default() }
+}
+
+fn invalid_request(topics: Vec<MetadataRequestTopic>) -> MetadataResponse {
+    let error_code = ErrorCode::INVALID_REQUEST;
+    let asked: BTreeSet<_> = topics.into_iter().map(|topic| (topic.name, topic.topic_id)).collect();
+    let topics = asked.into_iter().map(|(name, topic_id)| MetadataResponseTopic {
+        error_code,
+        name: Some(name.unwrap_or_default()),
+        topic_id,
+        ..Default::default()
+    });
+    MetadataResponse { error_code, topics: topics.collect(), ..Default::default() }
+}

@@ -1,0 +1,177 @@
+//! How any core asks the controller.
+
+use std::{
+    ops::Range,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use corelane_protocol::{BrokerId, ErrorCode};
+use corelane_quorum::{
+    CreatedTopic, DeletedTopic, MorePartitions, NewTopic, Refusal, Reply, Request, TopicRef,
+};
+
+use crate::platform::{Instant, Io, ReplyTo, Sender};
+
+/// How many requests may be unanswered at once, over all cores. Further ones wait with their caller.
+pub(super) const QUEUE_SLOTS: usize = 256;
+const FULL_QUEUE_PAUSE: Duration = Duration::from_millis(5);
+/// For requests that set no limit of their own.
+const DEFAULT_TIMEOUT_MS: i32 = 30_000;
+
+pub(super) enum Command {
+    Decide { request: Request, deadline: Instant, asker: Asker },
+    Stop,
+}
+
+#[derive(Default)]
+pub(super) struct Queue {
+    used_slots: AtomicUsize,
+    is_closed: AtomicBool,
+}
+
+impl Queue {
+    pub fn is_closed(&self) -> bool {
+        self.is_closed.load(Relaxed)
+    }
+
+    fn try_reserve(self: &Arc<Self>) -> Option<Slot> {
+        let take_one = |used| (used < QUEUE_SLOTS).then_some(used + 1);
+        self.used_slots.fetch_update(Relaxed, Relaxed, take_one).ok().map(|_| Slot(self.clone()))
+    }
+}
+
+struct Slot(Arc<Queue>);
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.0.used_slots.fetch_sub(1, Relaxed);
+    }
+}
+
+/// The way back to whoever asked. Dropping it tells them that the outcome is unknown.
+pub(super) struct Asker {
+    reply_to: ReplyTo<Reply>,
+    _slot: Slot,
+}
+
+impl Asker {
+    pub fn answer(self, reply: Reply) {
+        self.reply_to.send(reply);
+    }
+}
+
+/// A change is answered once every core of this node serves it.
+///
+/// A method that takes a list gives one result for each item, in order, unless the request fails
+/// as a whole. A `timeout_ms` below 1 stands for the default.
+#[derive(Clone)]
+pub(crate) struct ControllerClient {
+    pub(super) commands: Sender<Command>,
+    pub(super) queue: Arc<Queue>,
+    pub(super) broker: BrokerId,
+    pub(super) broker_epoch: i64,
+}
+
+type EachResult<T> = Result<Vec<Result<T, Refusal>>, Refusal>;
+
+impl ControllerClient {
+    pub(crate) async fn create_topics(
+        &self,
+        io: &Io,
+        topics: Vec<NewTopic>,
+        validate_only: bool,
+        timeout_ms: i32,
+    ) -> EachResult<CreatedTopic> {
+        match self.ask(io, Request::CreateTopics { topics, validate_only }, timeout_ms).await {
+            Reply::TopicsCreated(results) => Ok(results),
+            other => Err(refusal_in(other)),
+        }
+    }
+
+    pub(crate) async fn delete_topics(
+        &self,
+        io: &Io,
+        topics: Vec<TopicRef>,
+        timeout_ms: i32,
+    ) -> EachResult<DeletedTopic> {
+        match self.ask(io, Request::DeleteTopics(topics), timeout_ms).await {
+            Reply::TopicsDeleted(results) => Ok(results),
+            other => Err(refusal_in(other)),
+        }
+    }
+
+    pub(crate) async fn create_partitions(
+        &self,
+        io: &Io,
+        topics: Vec<MorePartitions>,
+        validate_only: bool,
+        timeout_ms: i32,
+    ) -> EachResult<()> {
+        match self.ask(io, Request::CreatePartitions { topics, validate_only }, timeout_ms).await {
+            Reply::PartitionsCreated(results) => Ok(results),
+            other => Err(refusal_in(other)),
+        }
+    }
+
+    /// A block of producer ids that no broker has had before. The error is one that a producer
+    /// retries.
+    pub(crate) async fn allocate_producer_ids(&self, io: &Io) -> Result<Range<i64>, ErrorCode> {
+        let request =
+            Request::AllocateProducerIds { broker: self.broker, broker_epoch: self.broker_epoch };
+        match self.ask(io, request, DEFAULT_TIMEOUT_MS).await {
+            Reply::ProducerIds(block) => Ok(block),
+            other => {
+                tracing::warn!("cannot allocate producer ids: {}", refusal_in(other));
+                Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)
+            }
+        }
+    }
+
+    pub(super) fn close(&self) {
+        if !self.queue.is_closed.swap(true, Relaxed) {
+            self.commands.send(Command::Stop);
+        }
+    }
+
+    async fn ask(&self, io: &Io, request: Request, timeout_ms: i32) -> Reply {
+        let timeout_ms = if timeout_ms > 0 { timeout_ms } else { DEFAULT_TIMEOUT_MS };
+        let deadline = io.now() + Duration::from_millis(timeout_ms as u64);
+        let exchange = async {
+            let slot = self.reserve_slot(io).await?;
+            let (reply_to, reply) = io.reply();
+            let asker = Asker { reply_to, _slot: slot };
+            self.commands.send(Command::Decide { request, deadline, asker });
+            reply.await
+        };
+        let (code, cause) = match io.timeout_at(deadline, exchange).await {
+            Some(Some(reply)) => return reply,
+            Some(None) if io.now() < deadline => {
+                (ErrorCode::NOT_CONTROLLER, "The controller stopped before it answered.")
+            }
+            _ => (ErrorCode::REQUEST_TIMED_OUT, "The controller did not answer in time."),
+        };
+        Reply::Refused(Refusal::new(code, format!("{cause} The change may still take effect.")))
+    }
+
+    /// Gives `None` once the controller is stopping.
+    async fn reserve_slot(&self, io: &Io) -> Option<Slot> {
+        while !self.queue.is_closed() {
+            if let Some(slot) = self.queue.try_reserve() {
+                return Some(slot);
+            }
+            io.sleep(FULL_QUEUE_PAUSE).await;
+        }
+        None
+    }
+}
+
+pub(super) fn refusal_in(reply: Reply) -> Refusal {
+    match reply {
+        Reply::Refused(refusal) => refusal,
+        _ => Refusal::new(ErrorCode::UNKNOWN_SERVER_ERROR, "The reply does not fit the request."),
+    }
+}
