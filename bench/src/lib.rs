@@ -1,3 +1,17 @@
 //! A load generator for Kafka-protocol clusters, and side-by-side runs.
 
+mod ballast;
+mod check;
+pub mod cli;
+mod cluster;
+mod compare;
+mod figures;
+mod interrupt;
 pub mod kafka;
+mod load;
+mod measure;
+mod progress;
+mod report;
+mod usage;
+mod warm_up;
+mod workload;

@@ -1,0 +1,83 @@
+//! Kills a leader under load, and times the pause in writes.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::nodes::Nodes;
+use crate::cluster::{Cluster, by_leader};
+use crate::figures::{Figures, Metric, Outcome, median};
+use crate::load::Load;
+use crate::measure::{Plan, Topic};
+use crate::workload::{Name, Workload};
+use crate::{progress, report};
+
+/// Kafka needs half a minute for each round.
+const MAX_ROUNDS: usize = 3;
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+pub fn measure(nodes: &mut Nodes, workload: &Workload, plan: Plan) -> Result<Outcome> {
+    let (mut rounds, mut records_checked) = (Vec::new(), 0);
+    let count = plan.rounds.min(MAX_ROUNDS);
+    for nth in 1..=count {
+        let subject = nodes.subject();
+        let title = format!("{} {} round {nth}/{count}", subject.label, workload.name);
+        progress::status(format_args!("{title}: writing"));
+        let mut cluster = Cluster::new(&subject.bootstrap);
+        let mut topic = Topic::create(&subject, workload, plan)?;
+        topic.load.start(workload.rate, Duration::MAX)?;
+        run_for(&mut topic.load, plan.round_time)?;
+
+        let victim = choose_victim(&mut cluster, topic.name(), workload)?;
+        progress::status(format_args!("{title}: killed {victim}"));
+        nodes.kill(&victim)?;
+        let load = &mut topic.load;
+        let killed_at_ns = load.now_ns();
+        while !load.has_written_everywhere_since(killed_at_ns) {
+            let pause = Duration::from_nanos(load.now_ns() - killed_at_ns);
+            ensure!(pause < LONGEST_PAUSE, "writes did not resume within {LONGEST_PAUSE:?}");
+            load.turn()?;
+        }
+        let pause_ms = (load.now_ns() - killed_at_ns) as f64 / 1e6;
+        load.stop();
+        while load.is_producing() {
+            load.turn()?;
+        }
+        load.read_and_check()?;
+        records_checked += load.take_tally().fetched.records;
+
+        progress::status(format_args!("{title}: restarting {victim}"));
+        nodes.restart(&victim)?;
+        cluster.wait_until_in_sync(topic.name(), workload.partitions, workload.replicas)?;
+        let figures = Figures::from([(Metric::ResumeMs, pause_ms)]);
+        progress::note(format_args!("{title}: {}", report::one_line(&figures)));
+        rounds.push(figures);
+    }
+    Ok(Outcome {
+        workload: workload.clone(),
+        median: median(&rounds),
+        rounds,
+        warm_up_rounds: Vec::new(),
+        records_checked,
+    })
+}
+
+fn run_for(load: &mut Load, time: Duration) -> Result<()> {
+    let started_ns = load.now_ns();
+    while Duration::from_nanos(load.now_ns() - started_ns) < time {
+        load.turn()?;
+    }
+    Ok(())
+}
+
+/// The address of a leader that is, or is not, the active controller.
+fn choose_victim(cluster: &mut Cluster, topic: &str, workload: &Workload) -> Result<String> {
+    let controller_id = cluster.active_controller()?;
+    let controller = cluster.brokers()?.get(&controller_id).cloned();
+    let wants_controller = workload.name == Name::FailoverController;
+    let placements = cluster.placements(topic, workload.partitions)?;
+    let mut leaders = by_leader(&placements).into_keys();
+    let victim =
+        leaders.find(|&leader| (Some(leader) == controller.as_deref()) == wants_controller);
+    Ok(victim.context("no suitable node leads a partition; raise --partitions")?.to_owned())
+}

@@ -1,0 +1,187 @@
+//! `corelane-bench compare`: Corelane and Apache Kafka in turn, under the same conditions.
+
+pub mod child;
+mod failover;
+mod nodes;
+mod results;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+
+use self::child::Cpus;
+use self::nodes::{Nodes, Program, Setup};
+use self::results::{Comparison, SystemRun};
+use crate::cli::Common;
+use crate::figures::{Figures, Metric};
+use crate::kafka::{self, KafkaJars};
+use crate::measure::measure;
+use crate::warm_up::WarmUp;
+use crate::workload::{Name, Workload, key_value};
+use crate::{interrupt, progress, report};
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum System {
+    Corelane,
+    Kafka,
+}
+
+#[derive(Args)]
+pub struct Options {
+    /// Workloads to run [default: all that need one node]
+    #[arg(value_name = "WORKLOAD", value_delimiter = ',')]
+    workloads: Vec<Name>,
+    /// Run all the workloads that need three nodes instead
+    #[arg(long, conflicts_with = "workloads")]
+    three_nodes: bool,
+    /// Measure just one system
+    #[arg(long, value_name = "SYSTEM")]
+    only: Option<System>,
+    /// The corelane binary [default: the one beside this program]
+    #[arg(long, value_name = "PATH")]
+    corelane: Option<PathBuf>,
+    /// CPUs for the brokers, like 2-5,8
+    #[arg(long, value_name = "LIST", default_value = "0")]
+    broker_cpus: Cpus,
+    /// CPUs for the load generator
+    #[arg(long, value_name = "LIST", default_value = "1")]
+    load_cpus: Cpus,
+    /// A line for both systems' server.properties; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
+    broker_setting: Vec<(String, String)>,
+    /// Where the brokers' temporary folders go [default: $TMPDIR or /tmp]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+impl Options {
+    fn names(&self) -> &[Name] {
+        match (self.workloads.is_empty(), self.three_nodes) {
+            (false, _) => &self.workloads,
+            (true, true) => &Name::THREE_NODES,
+            (true, false) => &Name::SINGLE_NODE,
+        }
+    }
+
+    fn program(&self, system: System) -> Result<Option<Program>> {
+        if self.only.is_some_and(|only| only != system) {
+            return Ok(None);
+        }
+        if system == System::Kafka {
+            return Ok(Some(Program::Kafka(KafkaJars::fetch()?)));
+        }
+        let binary = match &self.corelane {
+            Some(path) => std::path::absolute(path)?,
+            None => std::env::current_exe()?.with_file_name("corelane"),
+        };
+        ensure!(
+            binary.is_file(),
+            "{} does not exist; run `cargo build --release`, or pass --corelane PATH",
+            binary.display()
+        );
+        Ok(Some(Program::Corelane(binary)))
+    }
+}
+
+pub fn run(options: &Options, common: &Common) -> Result<()> {
+    let mut by_cluster_size = BTreeMap::<usize, Vec<Workload>>::new();
+    for &name in options.names() {
+        let workload = common.overrides.apply(name)?;
+        ensure!(
+            !name.kills_a_node() || (workload.replicas >= 3 && workload.idempotent),
+            "{name} needs idempotent producers and at least 3 replicas"
+        );
+        by_cluster_size.entry(workload.replicas).or_default().push(workload);
+    }
+    options.broker_cpus.ensure_allowed("--broker-cpus")?;
+    options.load_cpus.ensure_allowed("--load-cpus")?;
+    let (corelane, kafka) = (options.program(System::Corelane)?, options.program(System::Kafka)?);
+    options.load_cpus.pin_this_thread()?;
+
+    let parent_dir = &options.data_dir.clone().unwrap_or_else(std::env::temp_dir);
+    let setup = Setup { parent_dir, cpus: &options.broker_cpus, settings: &options.broker_setting };
+    let mut comparisons = Vec::new();
+    for (&nodes, workloads) in &by_cluster_size {
+        let run = |program: &Option<Program>| {
+            program.as_ref().map(|p| run_system(p, &setup, nodes, workloads, common)).transpose()
+        };
+        comparisons.push(Comparison { nodes, corelane: run(&corelane)?, kafka: run(&kafka)? });
+    }
+    publish(&comparisons, options, common)
+}
+
+fn run_system(
+    program: &Program,
+    setup: &Setup,
+    count: usize,
+    workloads: &[Workload],
+    common: &Common,
+) -> Result<SystemRun> {
+    progress::status(format_args!("{}: starting", program.label()));
+    let mut nodes = Nodes::prepare(program, setup, count)?;
+    let warm_up = common.warm_up_or(match program {
+        Program::Corelane(_) => WarmUp::Rounds(1),
+        Program::Kafka(_) => WarmUp::UntilCostStopsFalling,
+    });
+    let run = start_at_rest(&mut nodes).and_then(|at_rest| {
+        let outcome = |workload: &Workload| {
+            let outcome = match workload.name.kills_a_node() {
+                true => failover::measure(&mut nodes, workload, common.plan()),
+                false => measure(&nodes.subject(), workload, common.plan(), warm_up),
+            };
+            outcome.with_context(|| format!("workload {}", workload.name))
+        };
+        Ok(SystemRun { at_rest, workloads: workloads.iter().map(outcome).collect::<Result<_>>()? })
+    });
+    if run.is_err() {
+        interrupt::check()?;
+        progress::note(nodes.last_words());
+    }
+    run.context(program.label())
+}
+
+fn start_at_rest(nodes: &mut Nodes) -> Result<Figures> {
+    let start_up = nodes.start()?;
+    let processes = nodes.subject().processes;
+    processes.wait_until_quiet(Duration::from_secs(5))?;
+    let mut figures = Figures::from([(Metric::StartUpMs, start_up.as_secs_f64() * 1e3)]);
+    figures.extend(processes.resident_mib()?.map(|mib| (Metric::IdleMib, mib)));
+    Ok(figures)
+}
+
+fn publish(comparisons: &[Comparison], options: &Options, common: &Common) -> Result<()> {
+    let Options { broker_cpus, load_cpus, broker_setting, .. } = options;
+    let with_targets = broker_cpus.0.len() == 1;
+    let rows: Vec<_> = comparisons.iter().flat_map(|c| c.rows(with_targets)).collect();
+    let outcomes = comparisons.iter().flat_map(Comparison::runs).flat_map(|run| &run.workloads);
+    let machine = machine();
+    println!("{machine}; Apache Kafka {}", kafka::VERSION);
+    println!("Brokers on CPUs {broker_cpus}, load on CPUs {load_cpus}");
+    broker_setting.iter().for_each(|(key, value)| println!("With {key}={value}"));
+    println!("\n{}\n{}", results::table(&rows), report::checked_line(outcomes));
+    if let Some(line) = results::targets_line(&rows) {
+        println!("{line}");
+    }
+    let results = serde_json::json!({
+        "machine": machine,
+        "kafka_version": kafka::VERSION,
+        "broker_cpus": broker_cpus,
+        "load_cpus": load_cpus,
+        "broker_settings": broker_setting,
+        "plan": common.plan(),
+        "table": rows,
+        "clusters": comparisons,
+    });
+    common.json.as_ref().map_or(Ok(()), |path| report::write_json(path, &results))
+}
+
+fn machine() -> String {
+    let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let model = cpuinfo.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    let kernel = rustix::system::uname();
+    let model = model.map_or("unknown CPU", |(_, model)| model);
+    format!("{model}, Linux {}", kernel.release().to_string_lossy())
+}

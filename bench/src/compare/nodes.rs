@@ -1,0 +1,244 @@
+//! A cluster of either system, as child processes with fresh folders and loopback ports.
+
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use tempfile::TempDir;
+
+use super::child::{Cpus, tethered};
+use crate::cluster::Cluster;
+use crate::interrupt::wait_for;
+use crate::kafka::KafkaJars;
+use crate::measure::Subject;
+use crate::usage::Processes;
+
+/// What `kafka-server-start.sh` passes, and a log that costs Kafka nothing.
+const KAFKA_JVM_OPTIONS: &[&str] = &[
+    "-Xms1G",
+    "-Xmx1G",
+    "-server",
+    "-XX:+UseG1GC",
+    "-XX:MaxGCPauseMillis=20",
+    "-XX:InitiatingHeapOccupancyPercent=35",
+    "-XX:+ExplicitGCInvokesConcurrent",
+    "-XX:MaxInlineLevel=15",
+    "-Djava.awt.headless=true",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+];
+const KAFKA_CLUSTER_ID: &str = "Y29yZWxhbmUtYmVuY2htYQ";
+const LOG_TAIL_LINES: usize = 15;
+
+pub enum Program {
+    Corelane(PathBuf),
+    Kafka(KafkaJars),
+}
+
+impl Program {
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Corelane(_) => "Corelane",
+            Self::Kafka(_) => "Kafka",
+        }
+    }
+
+    fn format(&self, properties: &Path) -> Result<()> {
+        let Self::Kafka(jars) = self else { return Ok(()) };
+        let mut tool = jars.java_with(&["-XX:TieredStopAtLevel=1"], "kafka.tools.StorageTool");
+        tool.args(["format", "--cluster-id", KAFKA_CLUSTER_ID, "--config"]).arg(properties);
+        let output = tool.output().context("cannot run java")?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "Kafka could not format its folder:\n{complaint}");
+        Ok(())
+    }
+
+    fn command(&self, properties: &Path) -> Command {
+        let mut command = match self {
+            Self::Corelane(binary) => {
+                let mut corelane = Command::new(binary);
+                corelane.arg("start");
+                corelane
+            }
+            Self::Kafka(jars) => jars.java_with(KAFKA_JVM_OPTIONS, "kafka.Kafka"),
+        };
+        command.arg(properties);
+        command
+    }
+}
+
+/// What is the same for both systems.
+pub struct Setup<'a> {
+    pub parent_dir: &'a Path,
+    pub cpus: &'a Cpus,
+    pub settings: &'a [(String, String)],
+}
+
+struct Node {
+    id: i32,
+    address: String,
+    controller_address: String,
+    dir: PathBuf,
+    process: Option<Child>,
+}
+
+impl Node {
+    fn properties_file(&self) -> PathBuf {
+        self.dir.join("server.properties")
+    }
+
+    fn log_file(&self) -> PathBuf {
+        self.dir.join("output.log")
+    }
+
+    fn data_dir(&self) -> PathBuf {
+        self.dir.join("data")
+    }
+
+    fn properties(&self, voters: &str, extra: &[(String, String)]) -> String {
+        let Self { id, address, controller_address, .. } = self;
+        let data_dir = self.data_dir();
+        // The last two have a deleted topic's files removed at once, rather than in a later round.
+        let mut text = format!(
+            "process.roles=broker,controller\n\
+             node.id={id}\n\
+             controller.quorum.voters={voters}\n\
+             controller.listener.names=CONTROLLER\n\
+             listeners=PLAINTEXT://{address},CONTROLLER://{controller_address}\n\
+             advertised.listeners=PLAINTEXT://{address}\n\
+             log.dirs={}\n\
+             log.segment.delete.delay.ms=100\n\
+             log.initial.task.delay.ms=100\n",
+            data_dir.display(),
+        );
+        text.extend(extra.iter().map(|(key, value)| format!("{key}={value}\n")));
+        text
+    }
+
+    fn spawn(&mut self, program: &Program, cpus: &Cpus) -> Result<()> {
+        let log = File::options().create(true).append(true).open(self.log_file())?;
+        let mut command = tethered(&program.command(&self.properties_file()), cpus);
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        self.process = Some(command.spawn().context("cannot start a broker")?);
+        Ok(())
+    }
+
+    fn kill(&mut self) -> Result<()> {
+        if let Some(mut process) = self.process.take() {
+            process.kill()?;
+            process.wait()?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        let _ = self.kill();
+    }
+}
+
+pub struct Nodes<'a> {
+    program: &'a Program,
+    cpus: &'a Cpus,
+    nodes: Vec<Node>,
+    /// Declared after the nodes, so that it is removed once they are dead.
+    _dir: TempDir,
+}
+
+impl<'a> Nodes<'a> {
+    /// Writes the settings and, for Kafka, formats the folders.
+    pub fn prepare(program: &'a Program, setup: &Setup<'a>, count: usize) -> Result<Self> {
+        let parent = std::path::absolute(setup.parent_dir)?;
+        let dir = TempDir::with_prefix_in("corelane-bench-", &parent)
+            .with_context(|| format!("cannot make a folder in {}", parent.display()))?;
+        let addresses = free_addresses(2 * count)?;
+        let node = |(id, pair): (i32, &[String])| Node {
+            id,
+            address: pair[0].clone(),
+            controller_address: pair[1].clone(),
+            dir: dir.path().join(format!("node-{id}")),
+            process: None,
+        };
+        let nodes: Vec<_> = (1..).zip(addresses.chunks(2)).map(node).collect();
+        let voters: Vec<_> =
+            nodes.iter().map(|node| format!("{}@{}", node.id, node.controller_address)).collect();
+        for node in &nodes {
+            fs::create_dir(&node.dir)?;
+            fs::write(node.properties_file(), node.properties(&voters.join(","), setup.settings))?;
+            program.format(&node.properties_file())?;
+        }
+        Ok(Self { program, cpus: setup.cpus, nodes, _dir: dir })
+    }
+
+    /// Starts the nodes that are not running, and says how long it took until each node's
+    /// Metadata listed them all.
+    pub fn start(&mut self) -> Result<Duration> {
+        let started = Instant::now();
+        for node in self.nodes.iter_mut().filter(|node| node.process.is_none()) {
+            node.spawn(self.program, self.cpus)?;
+        }
+        let count = self.nodes.len();
+        for index in 0..count {
+            let mut view = Cluster::new(std::slice::from_ref(&self.nodes[index].address));
+            wait_for("the brokers to start", Duration::ZERO, || {
+                self.ensure_alive()?;
+                // Asking more often than the precision needs would slow the start.
+                std::thread::sleep((started.elapsed() / 100).max(Duration::from_micros(200)));
+                Ok(view.brokers().is_ok_and(|brokers| brokers.len() == count).then_some(()))
+            })?;
+        }
+        Ok(started.elapsed())
+    }
+
+    /// Sends SIGKILL to the node that listens on `address`.
+    pub fn kill(&mut self, address: &str) -> Result<()> {
+        let node = self.nodes.iter_mut().find(|node| node.address == address);
+        let process = node.and_then(|node| node.process.as_mut());
+        Ok(process.with_context(|| format!("no node of ours listens on {address}"))?.kill()?)
+    }
+
+    /// Waits for a killed node to be gone, and starts it again on its old folder.
+    pub fn restart(&mut self, address: &str) -> Result<()> {
+        self.nodes.iter_mut().filter(|node| node.address == address).try_for_each(Node::kill)?;
+        self.start().map(drop)
+    }
+
+    pub fn subject(&self) -> Subject {
+        let running = self.nodes.iter().filter_map(|node| node.process.as_ref());
+        Subject {
+            label: self.program.label().to_owned(),
+            bootstrap: self.nodes.iter().map(|node| node.address.clone()).collect(),
+            processes: Processes(running.map(Child::id).collect()),
+            data_dirs: self.nodes.iter().map(Node::data_dir).collect(),
+        }
+    }
+
+    /// The end of what each node has printed.
+    pub fn last_words(&self) -> String {
+        let of_node = |node: &Node| {
+            let log = fs::read_to_string(node.log_file()).unwrap_or_default();
+            let lines = log.lines().skip(log.lines().count().saturating_sub(LOG_TAIL_LINES));
+            lines.map(|line| format!("node {}: {line}\n", node.id)).collect::<String>()
+        };
+        self.nodes.iter().map(of_node).collect()
+    }
+
+    fn ensure_alive(&mut self) -> Result<()> {
+        for node in &mut self.nodes {
+            if let Some(status) = node.process.as_mut().map(Child::try_wait).transpose()?.flatten()
+            {
+                bail!("node {} ended ({status})", node.id);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn free_addresses(count: usize) -> Result<Vec<String>> {
+    let bound = (0..count).map(|_| TcpListener::bind("127.0.0.1:0"));
+    let held = bound.collect::<Result<Vec<_>, _>>()?;
+    held.iter().map(|listener| Ok(listener.local_addr()?.to_string())).collect()
+}

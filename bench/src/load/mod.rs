@@ -1,0 +1,374 @@
+//! The load generator: producers and a checking consumer of one topic, on one thread.
+
+mod ack;
+mod consumer;
+mod lane;
+mod producer;
+mod socket;
+mod tally;
+mod template;
+mod waiter;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use corelane_protocol::ErrorCode;
+use mio::{Events, Token};
+
+use self::consumer::{Consumer, History};
+use self::lane::{Lane, Schedule, plan_lanes};
+use self::producer::Producer;
+use self::tally::Clock;
+pub use self::tally::{Tally, Traffic};
+use self::template::ProducerId;
+use self::waiter::Waiter;
+use crate::check::Faults;
+use crate::cluster::{Cluster, Placement, by_leader};
+use crate::interrupt;
+use crate::workload::Workload;
+
+/// Producers' tokens count from 0, and consumers' from here.
+const FIRST_CONSUMER: usize = usize::MAX / 2;
+/// How often leaders are looked up while a connection is missing.
+const RECONNECT_EVERY_NS: u64 = 10_000_000;
+const STALL_LIMIT: Duration = Duration::from_secs(60);
+/// How long a high watermark may trail what was acknowledged before the rest counts as lost.
+const WATERMARK_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Why a connection cannot go on.
+enum Failure {
+    /// Another leader, or the same one later, may do better.
+    Passing(anyhow::Error),
+    Fatal(anyhow::Error),
+}
+
+impl Failure {
+    fn refused(api: &str, partition: i32, code: ErrorCode) -> Self {
+        let error = anyhow!("{api} on partition {partition} failed with {code}");
+        match code {
+            ErrorCode::NOT_LEADER_OR_FOLLOWER
+            | ErrorCode::LEADER_NOT_AVAILABLE
+            | ErrorCode::UNKNOWN_TOPIC_OR_PARTITION
+            | ErrorCode::OFFSET_NOT_AVAILABLE
+            | ErrorCode::REQUEST_TIMED_OUT
+            | ErrorCode::NOT_ENOUGH_REPLICAS
+            | ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND => Self::Passing(error),
+            _ => Self::Fatal(error),
+        }
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::Passing(error.into())
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Fatal(error)
+    }
+}
+
+/// What the consumer is doing.
+enum Reading {
+    Paused,
+    Live,
+    UpTo(Vec<i64>),
+}
+
+pub struct Load {
+    workload: Workload,
+    topic: String,
+    cluster: Cluster,
+    clock: Clock,
+    waiter: Waiter,
+    events: Events,
+    schedule: Schedule,
+    producer_count: usize,
+    /// Indexed by token. A lane's connection leaves an empty slot when it fails.
+    producers: Vec<Option<(Lane, Producer)>>,
+    unconnected: Vec<Lane>,
+    /// One for each leader, or none at all.
+    consumers: Vec<Consumer>,
+    reading: Reading,
+    history: History,
+    reconnect_at_ns: u64,
+    last_progress_ns: u64,
+    last_failure: Option<anyhow::Error>,
+    tally: Tally,
+}
+
+impl Load {
+    /// Connects to the leaders of `topic`, which must be empty.
+    pub fn connect(bootstrap: &[String], topic: &str, workload: &Workload) -> Result<Self> {
+        let mut cluster = Cluster::new(bootstrap);
+        let placements = interrupt::wait_for("leaders", Duration::from_millis(10), || {
+            let placements = cluster.placements(topic, workload.partitions)?;
+            Ok(placements.iter().all(|p| p.leader.is_some()).then_some(placements))
+        })?;
+        let lanes = plan_lanes(workload, &placements, || match workload.idempotent {
+            true => cluster.new_producer_id().map(|(id, epoch)| ProducerId { id, epoch }),
+            false => Ok(ProducerId::NONE),
+        })?;
+        let mut load = Self {
+            workload: workload.clone(),
+            topic: topic.to_owned(),
+            cluster,
+            clock: Clock::new(),
+            waiter: Waiter::new()?,
+            events: Events::with_capacity(1024),
+            schedule: Schedule::default(),
+            producer_count: lanes.len(),
+            producers: Vec::new(),
+            history: History::new(lanes.len(), workload.partitions),
+            unconnected: lanes,
+            consumers: Vec::new(),
+            reading: Reading::Paused,
+            reconnect_at_ns: 0,
+            last_progress_ns: 0,
+            last_failure: None,
+            tally: Tally::new(),
+        };
+        load.connect_producers(&placements);
+        load.connect_consumers(&placements)?;
+        load.last_failure.take().map_or(Ok(load), Err)
+    }
+
+    pub fn now_ns(&self) -> u64 {
+        self.clock.now_ns()
+    }
+
+    pub fn tally(&self) -> &Tally {
+        &self.tally
+    }
+
+    pub fn take_tally(&mut self) -> Tally {
+        std::mem::replace(&mut self.tally, Tally::new())
+    }
+
+    /// Schedules requests from now until `length` has passed, at `rate` or flat out.
+    pub fn start(&mut self, rate: Option<u32>, length: Duration) -> Result<()> {
+        let now_ns = self.clock.now_ns();
+        self.last_progress_ns = now_ns;
+        let until_ns = now_ns.saturating_add(length.as_nanos().try_into().unwrap_or(u64::MAX));
+        self.schedule = Schedule { rate, until_ns };
+        let stagger_ns = rate.map_or(0, |rate| 1_000_000_000 / u64::from(rate));
+        let connected = self.producers.iter_mut().flatten().map(|(lane, _)| lane);
+        for (nth, lane) in (0..).zip(connected.chain(&mut self.unconnected)) {
+            lane.start_at(now_ns + nth * stagger_ns);
+        }
+        if self.workload.live_consumer {
+            self.reading = Reading::Live;
+        }
+        self.send_everywhere()
+    }
+
+    /// Ends the schedule now. Requests that were already due are still sent.
+    pub fn stop(&mut self) {
+        self.schedule.until_ns = self.schedule.until_ns.min(self.clock.now_ns());
+    }
+
+    /// Whether any request is unanswered or still to be sent.
+    pub fn is_producing(&self) -> bool {
+        let now_ns = self.clock.now_ns();
+        let busy =
+            |lane: &Lane| lane.in_flight() > 0 || lane.next_due(self.schedule, now_ns).is_some();
+        self.lanes().any(busy)
+    }
+
+    /// Whether each producer has had a record that was due after `time_ns` acknowledged by each
+    /// of its partitions.
+    pub fn has_written_everywhere_since(&self, time_ns: u64) -> bool {
+        self.lanes().all(|lane| lane.has_written_everywhere_since(time_ns))
+    }
+
+    /// Waits for the sockets or the schedule, and does what they allow.
+    pub fn turn(&mut self) -> Result<()> {
+        interrupt::check()?;
+        let now_ns = self.clock.now_ns();
+        let wake_at_ns = self.next_wake(now_ns);
+        self.waiter.wait(&mut self.events, now_ns, wake_at_ns)?;
+        let progress = |tally: &Tally| tally.produced.records + tally.fetched.records;
+        let before = progress(&self.tally);
+        let events = std::mem::replace(&mut self.events, Events::with_capacity(0));
+        let served = events.iter().try_for_each(|event| self.serve(event));
+        self.events = events;
+        served?;
+        if wake_at_ns.is_some() || self.schedule.rate.is_some() {
+            self.reconnect();
+            self.send_everywhere()?;
+        }
+        if progress(&self.tally) > before {
+            self.last_progress_ns = now_ns;
+        } else if Duration::from_nanos(now_ns - self.last_progress_ns) > STALL_LIMIT {
+            let cause = self.last_failure.take().unwrap_or_else(|| anyhow!("no reply came"));
+            return Err(cause.context(format!("nothing was written or read for {STALL_LIMIT:?}")));
+        }
+        Ok(())
+    }
+
+    /// Reads the rest of the topic, and fails unless it holds each acknowledged record once
+    /// and in order.
+    pub fn read_and_check(&mut self) -> Result<()> {
+        let mut reached_an_end_at = None;
+        interrupt::wait_for("the acknowledged records", Duration::from_millis(50), || {
+            let ends = self.cluster.end_offsets(&self.topic, self.workload.partitions)?;
+            self.read_up_to(ends)?;
+            let faults = self.history.checker.verdict(self.lanes().flat_map(Lane::written));
+            let since = reached_an_end_at.get_or_insert_with(std::time::Instant::now);
+            if faults.lost > 0 && since.elapsed() < WATERMARK_PATIENCE {
+                return Ok(None);
+            }
+            ensure!(faults == Faults::default(), "the records read back are wrong: {faults}");
+            Ok(Some(()))
+        })
+    }
+
+    /// Makes the next read start from the first record again.
+    pub fn forget_what_was_read(&mut self) {
+        self.history = History::new(self.producer_count, self.workload.partitions);
+    }
+
+    fn read_up_to(&mut self, ends: Vec<i64>) -> Result<()> {
+        self.last_progress_ns = self.clock.now_ns();
+        if !self.workload.live_consumer {
+            self.reading = Reading::UpTo(ends.clone());
+        }
+        self.send_everywhere()?;
+        while self.history.positions.iter().zip(&ends).any(|(position, end)| position < end) {
+            self.turn()?;
+        }
+        Ok(())
+    }
+
+    fn lanes(&self) -> impl Iterator<Item = &Lane> {
+        self.producers.iter().flatten().map(|(lane, _)| lane).chain(&self.unconnected)
+    }
+
+    fn lacks_connections(&self) -> bool {
+        !self.unconnected.is_empty() || self.consumers.is_empty()
+    }
+
+    fn next_wake(&self, now_ns: u64) -> Option<u64> {
+        let request = self.schedule.rate.and_then(|_| {
+            let ready = self.producers.iter().flatten().filter(|(lane, p)| p.has_room(lane));
+            ready.filter_map(|(lane, _)| lane.next_due(self.schedule, now_ns)).min()
+        });
+        request.into_iter().chain(self.lacks_connections().then_some(self.reconnect_at_ns)).min()
+    }
+
+    fn serve(&mut self, event: &mio::event::Event) -> Result<()> {
+        let (token, clock, tally) = (event.token().0, &self.clock, &mut self.tally);
+        if let Some(Some((lane, producer))) = self.producers.get_mut(token) {
+            let received = producer.receive(event, lane, clock, tally);
+            return match received {
+                Ok(()) => self.send_produce(token),
+                Err(failure) => self.producer_failed(token, failure),
+            };
+        }
+        let index = token.wrapping_sub(FIRST_CONSUMER);
+        let Some(consumer) = self.consumers.get_mut(index) else { return Ok(()) };
+        let is_live = matches!(self.reading, Reading::Live);
+        match consumer.receive(event, &mut self.history, is_live, clock, tally) {
+            Ok(()) => self.send_fetch(index),
+            Err(failure) => self.consumer_failed(failure),
+        }
+    }
+
+    fn send_everywhere(&mut self) -> Result<()> {
+        (0..self.producers.len()).try_for_each(|token| self.send_produce(token))?;
+        (0..self.consumers.len()).try_for_each(|index| self.send_fetch(index))
+    }
+
+    fn send_produce(&mut self, token: usize) -> Result<()> {
+        let Some((lane, producer)) = &mut self.producers[token] else { return Ok(()) };
+        let sent = producer.send(lane, self.schedule, &self.clock, &mut self.tally);
+        sent.or_else(|failure| self.producer_failed(token, failure))
+    }
+
+    fn send_fetch(&mut self, index: usize) -> Result<()> {
+        let Some(consumer) = self.consumers.get_mut(index) else { return Ok(()) };
+        let wanted = |partition: usize, position| match &self.reading {
+            Reading::Paused => false,
+            Reading::Live => true,
+            Reading::UpTo(ends) => position < ends[partition],
+        };
+        let sent = consumer.send(&self.history, wanted, &self.clock);
+        sent.or_else(|failure| self.consumer_failed(failure))
+    }
+
+    fn producer_failed(&mut self, token: usize, failure: Failure) -> Result<()> {
+        let (mut lane, _) = self.producers[token].take().context("a connection failed twice")?;
+        match failure {
+            Failure::Fatal(error) => return Err(error),
+            Failure::Passing(error) if !self.workload.idempotent && lane.in_flight() > 0 => {
+                bail!("{error:#}; only with --idempotent can it be sent again without duplicates")
+            }
+            Failure::Passing(error) => self.last_failure = Some(error),
+        }
+        lane.rewind();
+        self.unconnected.push(lane);
+        Ok(())
+    }
+
+    fn consumer_failed(&mut self, failure: Failure) -> Result<()> {
+        self.consumers.clear();
+        match failure {
+            Failure::Fatal(error) => return Err(error),
+            Failure::Passing(error) => self.last_failure = Some(error),
+        }
+        Ok(())
+    }
+
+    /// Failures are only remembered: they are reported if the load stalls for good.
+    fn reconnect(&mut self) {
+        if !self.lacks_connections() || self.clock.now_ns() < self.reconnect_at_ns {
+            return;
+        }
+        let placements = self.cluster.placements(&self.topic, self.workload.partitions);
+        let connected = placements.and_then(|placements| {
+            self.connect_producers(&placements);
+            self.connect_consumers(&placements)
+        });
+        if let Err(error) = connected {
+            self.last_failure = Some(error);
+        }
+        self.reconnect_at_ns = self.clock.now_ns() + RECONNECT_EVERY_NS;
+    }
+
+    fn connect_producers(&mut self, placements: &[Placement]) {
+        let leader_of = |partition: u32| placements[partition as usize].leader.as_deref();
+        let lanes = std::mem::take(&mut self.unconnected);
+        for (leader, lane) in lanes.into_iter().flat_map(|lane| lane.split(leader_of)) {
+            let free = self.producers.iter().position(Option::is_none);
+            let token = free.unwrap_or_else(|| {
+                self.producers.push(None);
+                self.producers.len() - 1
+            });
+            let registration = (self.waiter.registry(), Token(token));
+            let producer = leader.context("a partition has no leader").and_then(|leader| {
+                Producer::connect(leader, &self.topic, &self.workload, &lane, registration)
+            });
+            match producer {
+                Ok(producer) => self.producers[token] = Some((lane, producer)),
+                Err(error) => {
+                    self.last_failure = Some(error);
+                    self.unconnected.push(lane);
+                }
+            }
+        }
+    }
+
+    fn connect_consumers(&mut self, placements: &[Placement]) -> Result<()> {
+        if self.consumers.is_empty() {
+            ensure!(placements.iter().all(|p| p.leader.is_some()), "a partition has no leader");
+            let connect = |(token, (leader, led)): (usize, (&str, Vec<u32>))| {
+                Consumer::connect(leader, &self.topic, &led, (self.waiter.registry(), Token(token)))
+            };
+            let consumers = (FIRST_CONSUMER..).zip(by_leader(placements)).map(connect);
+            self.consumers = consumers.collect::<Result<_>>()?;
+        }
+        Ok(())
+    }
+}

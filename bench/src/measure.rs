@@ -1,0 +1,300 @@
+//! Runs one workload on one cluster, in rounds.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use hdrhistogram::Histogram;
+use serde::Serialize;
+
+use crate::ballast::Ballast;
+use crate::cluster::Cluster;
+use crate::figures::{Figures, Metric, Outcome, median};
+use crate::load::{Load, Tally, Traffic};
+use crate::usage::{Processes, own_cpu};
+use crate::warm_up::{self, WarmUp};
+use crate::workload::{Name, Workload};
+use crate::{interrupt, progress, report};
+
+const MIB: f64 = (1 << 20) as f64;
+const GIB: u64 = 1 << 30;
+/// What the fetch workload reads over and over.
+const FETCH_BYTES: u64 = 256 << 20;
+/// The broker's CPU is counted for this long after the load, and further while it stays busy.
+const SETTLE: Duration = Duration::from_millis(100);
+const QUIET_LIMIT: Duration = Duration::from_secs(3);
+const STATUS_EVERY_NS: u64 = 500_000_000;
+
+/// The cluster under test, and what can be seen of it from this machine.
+pub struct Subject {
+    pub label: String,
+    pub bootstrap: Vec<String>,
+    pub processes: Processes,
+    /// Empty unless the benchmark started the brokers itself.
+    pub data_dirs: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Plan {
+    pub rounds: usize,
+    pub round_time: Duration,
+    /// A round ends early once it has stored this much, all replicas counted.
+    pub round_bytes: u64,
+}
+
+/// A topic of the benchmark's own with the load connected to it. Dropping it deletes the topic.
+pub struct Topic {
+    pub load: Load,
+    guard: TopicGuard,
+    stored_bytes: u64,
+}
+
+struct TopicGuard {
+    name: String,
+    cluster: Cluster,
+}
+
+impl Drop for TopicGuard {
+    fn drop(&mut self) {
+        if let Err(error) = self.cluster.delete_topic(&self.name) {
+            progress::note(format_args!("topic {} may be left behind: {error:#}", self.name));
+        }
+    }
+}
+
+impl Topic {
+    pub fn create(subject: &Subject, workload: &Workload, plan: Plan) -> Result<Self> {
+        // Of a fixed length, because the name is part of every request.
+        let name = format!("bench-{:08x}", RandomState::new().hash_one(()) as u32);
+        let retention = ("retention.bytes".to_owned(), plan.round_bytes.max(GIB).to_string());
+        let mut settings = BTreeMap::from([retention]);
+        settings.extend(workload.topic_settings.iter().cloned());
+        let mut cluster = Cluster::new(&subject.bootstrap);
+        cluster.create_topic(&name, workload.partitions, workload.replicas, &settings)?;
+        let mut guard = TopicGuard { name, cluster };
+        guard.cluster.wait_until_in_sync(&guard.name, workload.partitions, workload.replicas)?;
+        let load = Load::connect(&subject.bootstrap, &guard.name, workload)?;
+        Ok(Self { load, guard, stored_bytes: 0 })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.guard.name
+    }
+
+    /// Waits until the files are gone too, so that no round pays for removing them.
+    fn delete(self, subject: &Subject) -> Result<()> {
+        let name = self.name().to_owned();
+        drop(self);
+        interrupt::wait_for("the broker to remove a deleted topic's files", SETTLE / 5, || {
+            for dir in &subject.data_dirs {
+                let mut entries = std::fs::read_dir(dir)?.flatten();
+                if entries.any(|entry| entry.file_name().to_string_lossy().starts_with(&name)) {
+                    return Ok(None);
+                }
+            }
+            Ok(Some(()))
+        })
+    }
+}
+
+pub fn measure(
+    subject: &Subject,
+    workload: &Workload,
+    plan: Plan,
+    warm_up: WarmUp,
+) -> Result<Outcome> {
+    let ballast = subject.data_dirs.first().and_then(|dir| dir.parent());
+    let ballast = ballast.map(|dir| Ballast::new(dir, plan.round_bytes)).transpose()?;
+    let mut run = Run { subject, workload, plan, ballast, topic: None, records_checked: 0 };
+
+    // Flat out even for a paced workload, which would take minutes to get a JVM's attention.
+    let (mut warm_up_rounds, mut costs) = (Vec::new(), Vec::new());
+    while !warm_up.is_done(&costs) {
+        if matches!(warm_up, WarmUp::UntilCostStopsFalling) && costs.len() == warm_up::MAX_ROUNDS {
+            progress::note("warning: the broker's cost was still falling when the warm-up ended");
+            break;
+        }
+        let rate = workload.rate.filter(|_| matches!(warm_up, WarmUp::Rounds(_)));
+        let figures = run.round(&format!("warm-up {}", costs.len() + 1), rate)?;
+        let cpu = figures.get(&Metric::BrokerCpuSPerGib).copied();
+        costs.push(cpu.unwrap_or(1.0 / figures[&Metric::MibPerS]));
+        warm_up_rounds.push(figures);
+    }
+    if workload.rate.is_some() && matches!(warm_up, WarmUp::UntilCostStopsFalling) {
+        for _ in 0..2 {
+            let title = format!("warm-up {}", warm_up_rounds.len() + 1);
+            warm_up_rounds.push(run.round(&title, workload.rate)?);
+        }
+    }
+
+    let round = |nth| run.round(&format!("round {nth}/{}", plan.rounds), workload.rate);
+    let rounds: Vec<_> = (1..=plan.rounds).map(round).collect::<Result<_>>()?;
+    run.topic.map(|topic| topic.delete(subject)).transpose()?;
+    Ok(Outcome {
+        workload: workload.clone(),
+        median: median(&rounds),
+        rounds,
+        warm_up_rounds,
+        records_checked: run.records_checked,
+    })
+}
+
+struct Run<'a> {
+    subject: &'a Subject,
+    workload: &'a Workload,
+    plan: Plan,
+    ballast: Option<Ballast>,
+    topic: Option<Topic>,
+    records_checked: u64,
+}
+
+impl Run<'_> {
+    fn round(&mut self, title: &str, rate: Option<u32>) -> Result<Figures> {
+        let title = format!("{} {} {title}", self.subject.label, self.workload.name);
+        progress::status(format_args!("{title}: preparing"));
+        let is_fetch = self.workload.name == Name::Fetch;
+        let mut topic = self.take_topic(&title, is_fetch)?;
+        if let Some(ballast) = &mut self.ballast {
+            ballast.refill()?;
+            ballast.make_room(0)?;
+        }
+        let processes = &self.subject.processes;
+        processes.wait_until_quiet(QUIET_LIMIT)?;
+
+        let (broker_before, load_before, started) = (processes.cpu()?, own_cpu()?, Instant::now());
+        match is_fetch {
+            true => self.fetch(&mut topic)?,
+            false => self.produce(&mut topic, &title, rate, self.plan)?,
+        }
+        let elapsed = started.elapsed();
+        if self.workload.live_consumer {
+            topic.load.read_and_check()?;
+        }
+        let load_cpu = own_cpu()? - load_before;
+        if broker_before.is_some() {
+            std::thread::sleep(SETTLE);
+        }
+        processes.wait_until_quiet(QUIET_LIMIT)?;
+        let broker_cpu = processes.cpu()?.zip(broker_before).map(|(now, before)| now - before);
+
+        let tally = topic.load.take_tally();
+        let traffic = if is_fetch { &tally.fetched } else { &tally.produced };
+        ensure!(traffic.requests > 0, "a round sent nothing; raise --rate or --round-seconds");
+        let mut figures = figures(traffic, elapsed, broker_cpu, load_cpu);
+        figures.extend(paced_and_live_figures(&tally, rate.is_some()));
+        figures.extend(processes.resident_mib()?.map(|mib| (Metric::LoadedMib, mib)));
+
+        progress::status(format_args!("{title}: reading back"));
+        topic.load.read_and_check()?;
+        self.records_checked += tally.fetched.records + topic.load.take_tally().fetched.records;
+        self.topic = Some(topic);
+        progress::note(format_args!("{title}: {}", report::one_line(&figures)));
+        Ok(figures)
+    }
+
+    /// The last round's topic, unless it has grown so large that it is better replaced.
+    fn take_topic(&mut self, title: &str, is_fetch: bool) -> Result<Topic> {
+        match self.topic.take() {
+            Some(topic) if is_fetch || topic.stored_bytes < self.plan.round_bytes => {
+                return Ok(topic);
+            }
+            Some(topic) => topic.delete(self.subject)?,
+            None => {}
+        }
+        let mut topic = Topic::create(self.subject, self.workload, self.plan)?;
+        // The first write to a partition opens files and maps indexes, which no round should pay.
+        let mut fill = Plan { round_time: SETTLE / 2, ..self.plan };
+        if is_fetch {
+            fill.round_time = Duration::MAX;
+            fill.round_bytes = fill.round_bytes.min(FETCH_BYTES);
+        }
+        self.produce(&mut topic, title, self.workload.rate, fill)?;
+        topic.load.read_and_check()?;
+        self.records_checked += topic.load.take_tally().fetched.records;
+        Ok(topic)
+    }
+
+    fn produce(
+        &mut self,
+        topic: &mut Topic,
+        title: &str,
+        rate: Option<u32>,
+        plan: Plan,
+    ) -> Result<()> {
+        let load = &mut topic.load;
+        let stored = |load: &Load| load.tally().produced.bytes * self.workload.replicas as u64;
+        let started_ns = load.now_ns();
+        let mut status_at_ns = started_ns + STATUS_EVERY_NS;
+        load.start(rate, plan.round_time)?;
+        while load.is_producing() {
+            load.turn()?;
+            if stored(load) >= plan.round_bytes {
+                load.stop();
+            }
+            if let Some(ballast) = &mut self.ballast {
+                ballast.make_room(stored(load))?;
+            }
+            if load.now_ns() >= status_at_ns {
+                status_at_ns += STATUS_EVERY_NS;
+                let seconds = (load.now_ns() - started_ns) as f64 / 1e9;
+                let Traffic { records, bytes, .. } = load.tally().produced;
+                let (records, mib) = (records as f64 / seconds, bytes as f64 / MIB / seconds);
+                progress::status(format_args!(
+                    "{title}: {seconds:.1} s, {records:.0} records/s, {mib:.1} MiB/s"
+                ));
+            }
+        }
+        topic.stored_bytes += stored(load);
+        Ok(())
+    }
+
+    fn fetch(&self, topic: &mut Topic) -> Result<()> {
+        let started = Instant::now();
+        while started.elapsed() < self.plan.round_time {
+            topic.load.forget_what_was_read();
+            topic.load.read_and_check()?;
+        }
+        Ok(())
+    }
+}
+
+fn figures(
+    traffic: &Traffic,
+    elapsed: Duration,
+    broker_cpu: Option<Duration>,
+    load_cpu: Duration,
+) -> Figures {
+    let (seconds, requests) = (elapsed.as_secs_f64(), traffic.requests as f64);
+    let mut figures = Figures::from([
+        (Metric::MibPerS, traffic.bytes as f64 / MIB / seconds),
+        (Metric::RecordsPerS, traffic.records as f64 / seconds),
+        (Metric::RequestsPerS, requests / seconds),
+        (Metric::LoadCpuUsPerRequest, load_cpu.as_secs_f64() * 1e6 / requests),
+    ]);
+    if let Some(cpu) = broker_cpu.map(|cpu| cpu.as_secs_f64()) {
+        figures.insert(Metric::BrokerCpuSPerGib, cpu * GIB as f64 / traffic.bytes as f64);
+        figures.insert(Metric::BrokerCpuUsPerRequest, cpu * 1e6 / requests);
+    }
+    let metrics = [Metric::ReplyP50Ms, Metric::ReplyP99Ms, Metric::ReplyP999Ms];
+    figures.extend(metrics.into_iter().zip(percentiles_ms(&traffic.latency_ns)));
+    figures
+}
+
+fn paced_and_live_figures(tally: &Tally, is_paced: bool) -> Figures {
+    let mut figures = Figures::new();
+    if is_paced {
+        let [_, p99, _] = percentiles_ms(&tally.send_delay_ns);
+        figures.insert(Metric::SendDelayP99Ms, p99);
+    }
+    if !tally.end_to_end_ns.is_empty() {
+        let metrics = [Metric::EndToEndP50Ms, Metric::EndToEndP99Ms, Metric::EndToEndP999Ms];
+        figures.extend(metrics.into_iter().zip(percentiles_ms(&tally.end_to_end_ns)));
+    }
+    figures
+}
+
+fn percentiles_ms(latency_ns: &Histogram<u64>) -> [f64; 3] {
+    [0.5, 0.99, 0.999].map(|quantile| latency_ns.value_at_quantile(quantile) as f64 / 1e6)
+}

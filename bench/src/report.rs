@@ -1,0 +1,84 @@
+//! Tables and JSON.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use crate::figures::{Figures, Metric, Outcome};
+
+/// Rows of cells. The first two columns are names, and the rest are numbers.
+pub struct Table(Vec<Vec<String>>);
+
+impl Table {
+    pub fn new(headings: &[&str]) -> Self {
+        Self(vec![headings.iter().map(|&heading| heading.to_owned()).collect()])
+    }
+
+    /// Adds rows under one `name`, which takes the first column.
+    pub fn section(&mut self, name: &str, rows: impl IntoIterator<Item = Vec<String>>) {
+        self.0.push(Vec::new());
+        let names = std::iter::once(name).chain(std::iter::repeat(""));
+        self.0.extend(names.zip(rows).map(|(name, row)| [vec![name.to_owned()], row].concat()));
+    }
+}
+
+impl std::fmt::Display for Table {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let width = |column: usize| {
+            let cells = self.0.iter().filter_map(|row| row.get(column));
+            cells.map(|cell| cell.chars().count()).max().unwrap_or(0)
+        };
+        for row in &self.0 {
+            let pad = |(column, cell): (usize, &String)| match column {
+                0 | 1 => format!("{cell:<0$}", width(column)),
+                _ => format!("{cell:>0$}", width(column)),
+            };
+            let cells: Vec<_> = row.iter().enumerate().map(pad).collect();
+            writeln!(f, "{}", cells.join("  ").trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+/// At least three significant digits.
+pub fn number(value: f64) -> String {
+    let decimals = [100.0, 10.0, 1.0].iter().filter(|&&bound| value < bound).count();
+    format!("{value:.decimals$}")
+}
+
+pub fn one_line(figures: &Figures) -> String {
+    let shown = [
+        (Metric::MibPerS, "MiB/s"),
+        (Metric::RequestsPerS, "requests/s"),
+        (Metric::BrokerCpuSPerGib, "CPU-s/GiB"),
+        (Metric::ReplyP99Ms, "ms p99"),
+        (Metric::ResumeMs, "ms until writes resumed"),
+    ];
+    let part = |(metric, unit)| Some(format!("{} {unit}", number(*figures.get(&metric)?)));
+    shown.into_iter().filter_map(part).collect::<Vec<_>>().join(", ")
+}
+
+/// The table of one cluster's results.
+pub fn table(outcomes: &[Outcome]) -> Table {
+    let mut table = Table::new(&["workload", "", "median", "lowest", "highest"]);
+    for outcome in outcomes {
+        let row = |(metric, &median): (&Metric, &f64)| {
+            let values = || outcome.rounds.iter().filter_map(|round| round.get(metric)).copied();
+            let spread = [median, values().fold(median, f64::min), values().fold(median, f64::max)];
+            std::iter::once(metric.label().to_owned()).chain(spread.map(number)).collect()
+        };
+        table.section(&outcome.workload.name.to_string(), outcome.median.iter().map(row));
+    }
+    table
+}
+
+pub fn checked_line<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> String {
+    let records: u64 = outcomes.into_iter().map(|outcome| outcome.records_checked).sum();
+    format!("{records} records read back: none lost, duplicated or out of order.")
+}
+
+pub fn write_json(path: &Path, results: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string_pretty(results)? + "\n";
+    std::fs::write(path, json).with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,46 @@
+//! Decides when a broker is warm.
+
+/// A fall smaller than this is noise.
+const FALL: f64 = 0.03;
+/// Rounds in a row that must fail to set a new low.
+const FLAT_ROUNDS: usize = 3;
+pub const MAX_ROUNDS: usize = 40;
+
+#[derive(Clone, Copy, Debug)]
+pub enum WarmUp {
+    Rounds(usize),
+    UntilCostStopsFalling,
+}
+
+impl WarmUp {
+    /// `costs` has one entry for each warm-up round so far.
+    pub fn is_done(self, costs: &[f64]) -> bool {
+        let lowest = |costs: &[f64]| costs.iter().copied().fold(f64::INFINITY, f64::min);
+        match self {
+            Self::Rounds(rounds) => costs.len() >= rounds,
+            Self::UntilCostStopsFalling => {
+                let (earlier, latest) = costs.split_at(costs.len().saturating_sub(FLAT_ROUNDS));
+                !earlier.is_empty() && lowest(latest) > lowest(earlier) * (1.0 - FALL)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rounds_needed(costs: &[f64]) -> Option<usize> {
+        (0..=costs.len()).find(|&n| WarmUp::UntilCostStopsFalling.is_done(&costs[..n]))
+    }
+
+    #[test]
+    fn a_cost_that_keeps_falling_is_never_warm() {
+        assert_eq!(rounds_needed(&[100.0, 80.0, 70.0, 65.0, 62.0, 60.0, 58.0]), None);
+    }
+
+    #[test]
+    fn a_short_plateau_does_not_end_the_warm_up_but_three_flat_rounds_do() {
+        assert_eq!(rounds_needed(&[100.0, 101.0, 99.0, 50.0, 51.0, 49.5, 50.0, 50.0]), Some(7));
+    }
+}
