@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ops::Bound, sync::Arc};
 
 use corelane_protocol::{BrokerId, Str, TopicId, Uuid};
-use imbl::{OrdMap, Vector, ordmap::DiffItem};
+use imbl::{OrdMap, Vector};
 
 use crate::{
     FormatError,
@@ -114,11 +114,23 @@ impl Image {
 
     /// The topics that were created, changed or deleted since `older`.
     pub fn changed_topics(&self, older: &Image) -> Vec<TopicId> {
-        let changes = older.topics.diff(&self.topics).map(|change| match change {
-            DiffItem::Add(id, _) | DiffItem::Remove(id, _) => *id,
-            DiffItem::Update { new: (id, _), .. } => *id,
-        });
-        changes.collect()
+        let mut changed = Vec::new();
+        if self.topics.ptr_eq(&older.topics) {
+            return changed;
+        }
+        // `OrdMap::diff` would skip the shared parts, but in imbl 6.1 it names wrong keys.
+        let mut old = older.topics.iter().peekable();
+        for (id, topic) in &self.topics {
+            while let Some((deleted, _)) = old.next_if(|(old_id, _)| *old_id < id) {
+                changed.push(*deleted);
+            }
+            // Equal pointers settle this without a look at the partitions.
+            if old.next_if(|(old_id, _)| *old_id == id).is_none_or(|(_, was)| was != topic) {
+                changed.push(*id);
+            }
+        }
+        changed.extend(old.map(|(deleted, _)| *deleted));
+        changed
     }
 
     /// The image after the log entry at `version`, which holds `records`.

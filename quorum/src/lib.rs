@@ -9,7 +9,7 @@ mod consensus;
 mod decide;
 mod image;
 pub mod log_file;
-mod record;
+pub mod record;
 mod request;
 mod sealed;
 pub mod topic_name;
