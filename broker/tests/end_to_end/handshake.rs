@@ -1,0 +1,121 @@
+//! ApiVersions and FindCoordinator: what a client asks before anything else.
+
+use bytes::{Buf, BufMut};
+use kafka_protocol::messages::*;
+use kafka_protocol::protocol::Decodable;
+
+use crate::harness::*;
+
+/// Key, lowest and highest version: Kafka 4.1's ranges, for the APIs that Corelane serves.
+const SERVED: [(ApiKey, i16, i16); 14] = [
+    (ApiKey::Produce, 0, 13),
+    (ApiKey::Fetch, 4, 18),
+    (ApiKey::ListOffsets, 1, 10),
+    (ApiKey::Metadata, 0, 13),
+    (ApiKey::FindCoordinator, 0, 6),
+    (ApiKey::ApiVersions, 0, 4),
+    (ApiKey::CreateTopics, 2, 7),
+    (ApiKey::DeleteTopics, 1, 6),
+    (ApiKey::InitProducerId, 0, 5),
+    (ApiKey::OffsetForLeaderEpoch, 2, 4),
+    (ApiKey::DescribeConfigs, 1, 4),
+    (ApiKey::CreatePartitions, 0, 3),
+    (ApiKey::DescribeCluster, 0, 2),
+    (ApiKey::DescribeTopicPartitions, 0, 0),
+];
+
+fn api_versions(software: &str) -> ApiVersionsRequest {
+    ApiVersionsRequest::default()
+        .with_client_software_name(text(software))
+        .with_client_software_version(text("1.0"))
+}
+
+fn ranges(reply: &ApiVersionsResponse) -> Vec<(i16, i16, i16)> {
+    reply.api_keys.iter().map(|api| (api.api_key, api.min_version, api.max_version)).collect()
+}
+
+fn bare_header(key: i16, version: i16) -> Vec<u8> {
+    let mut header = Vec::new();
+    header.put_i16(key);
+    header.put_i16(version);
+    header.put_i32(42);
+    header.put_slice(b"\0\x01c\0");
+    with_size_prefix(&header)
+}
+
+#[test]
+fn api_versions_advertises_exactly_what_is_served() {
+    on_every_shape(|node| {
+        let served = SERVED.map(|(key, min, max)| (key as i16, min, max));
+        for version in 0..=4 {
+            let reply = node.client().call(version, &api_versions("tests"));
+            let mut advertised = ranges(&reply);
+            advertised.sort();
+            if against_kafka() {
+                advertised.retain(|api| served.iter().any(|ours| ours.0 == api.0));
+            }
+            assert_eq!((reply.error_code, &advertised[..]), (NONE, &served[..]), "v{version}");
+        }
+    });
+}
+
+#[test]
+fn api_versions_from_the_future_gets_a_version_0_refusal_and_the_connection_lives_on() {
+    on_every_shape(|node| {
+        let mut client = node.client();
+        client.write(&bare_header(ApiKey::ApiVersions as i16, 99));
+
+        let mut frame = client.read_frame().unwrap();
+        assert_eq!(frame.get_i32(), 42);
+        let reply = ApiVersionsResponse::decode(&mut frame, 0).unwrap();
+        assert!(frame.is_empty());
+        assert_eq!(reply.error_code, UNSUPPORTED_VERSION);
+        assert!(ranges(&reply).contains(&(ApiKey::ApiVersions as i16, 0, 4)), "{reply:?}");
+        assert_eq!(client.call(3, &api_versions("tests")).error_code, NONE);
+    });
+}
+
+#[test]
+fn api_versions_refuses_a_malformed_software_name() {
+    on_every_shape(|node| {
+        for name in ["", "two words", "-dash"] {
+            let reply = node.client().call(3, &api_versions(name));
+            assert_eq!(reply.error_code, INVALID_REQUEST, "{name:?}");
+        }
+    });
+}
+
+#[test]
+fn a_version_that_is_not_served_closes_the_connection() {
+    on_every_shape(|node| {
+        let others = SERVED.into_iter().filter(|api| api.0 != ApiKey::ApiVersions);
+        let outside = others.flat_map(|(key, min, max)| [(key, min - 1), (key, max + 1)]);
+        for (key, version) in outside.chain([(ApiKey::Produce, 0), (ApiKey::Produce, 2)]) {
+            let mut client = node.client();
+            client.write(&bare_header(key as i16, version));
+            assert!(client.is_closed(), "{key:?} v{version}");
+        }
+    });
+}
+
+#[test]
+fn find_coordinator_finds_none_in_every_version() {
+    on_every_shape(|node| {
+        let mut client = node.client();
+        for version in 0..=3 {
+            let reply =
+                client.call(version, &FindCoordinatorRequest::default().with_key(text("a")));
+            let found = (reply.error_code, reply.node_id.0, reply.host.as_str(), reply.port);
+            assert_eq!(found, (COORDINATOR_NOT_AVAILABLE, -1, "", -1), "v{version}");
+        }
+        for (version, key_type) in (4..=6).flat_map(|version| [(version, 0), (version, 1)]) {
+            let request = FindCoordinatorRequest::default()
+                .with_key_type(key_type)
+                .with_coordinator_keys(vec![text("a"), text("b")]);
+            let reply = client.call(version, &request);
+            let found = reply.coordinators.iter();
+            let found: Vec<_> = found.map(|it| (&*it.key, it.error_code, it.node_id.0)).collect();
+            assert_eq!(found, ["a", "b"].map(|key| (key, COORDINATOR_NOT_AVAILABLE, -1)));
+        }
+    });
+}

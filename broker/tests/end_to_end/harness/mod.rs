@@ -1,0 +1,50 @@
+//! Starts nodes and talks to them.
+
+mod batch;
+mod client;
+mod codec;
+mod codes;
+mod files;
+mod node;
+mod process;
+mod requests;
+mod shapes;
+
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
+
+pub use batch::*;
+pub use client::*;
+pub use codec::*;
+pub use codes::*;
+pub use files::*;
+pub use node::*;
+pub use process::*;
+pub use requests::*;
+pub use shapes::*;
+
+/// How long anything may take before it counts as hung. Generous, for busy machines.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub const HOUR_MS: i64 = 3_600_000;
+pub const DAY_MS: i64 = 24 * HOUR_MS;
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub fn now_ms() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "`{part}` is missing from:\n{text}");
+    }
+}
