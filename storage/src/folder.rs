@@ -1,0 +1,117 @@
+//! A partition's folder as a whole: making it, finding it again and removing it.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use corelane_protocol::Offset;
+
+use crate::{
+    Disk, OpenMode, PartitionId, StorageError,
+    error::{AtPath, ignore_missing},
+    names::{self, FileKind, IDENTITY_FILE},
+    read_whole, replace_whole, stored,
+};
+
+const DELETED_SUFFIX: &str = ".corelane-deleted";
+
+/// Our folders inside one log folder.
+#[derive(Debug, Default)]
+pub struct Found {
+    pub partitions: Vec<(PartitionId, PathBuf)>,
+    /// Folders with segments but without a readable identity. They are never touched.
+    pub unidentified: Vec<PathBuf>,
+    /// Removals that a crash interrupted.
+    pub set_aside: Vec<PathBuf>,
+}
+
+pub fn name(topic: &str, index: i32) -> String {
+    format!("{topic}-{index}")
+}
+
+pub async fn discover(disk: &impl Disk, log_dir: &Path) -> Result<Found, StorageError> {
+    let mut found = Found::default();
+    for entry in disk.list_dir(log_dir).await.at(log_dir)?.iter().filter(|entry| entry.is_dir) {
+        let path = log_dir.join(&entry.name);
+        if entry.name.ends_with(DELETED_SUFFIX) {
+            found.set_aside.push(path);
+        } else if entry.name.rsplit_once('-').is_some_and(|(_, index)| index.parse::<u32>().is_ok())
+        {
+            match identity(disk, &path).await {
+                Ok(Some(id)) => found.partitions.push((id, path)),
+                Ok(None) if holds_segments(disk, &path).await.is_ok_and(|holds| !holds) => {}
+                Err(error @ StorageError::NewerFormat { .. }) => return Err(error),
+                _ => found.unidentified.push(path),
+            }
+        }
+    }
+    Ok(found)
+}
+
+pub(crate) async fn identity(
+    disk: &impl Disk,
+    dir: &Path,
+) -> Result<Option<PartitionId>, StorageError> {
+    let path = dir.join(IDENTITY_FILE);
+    let file = read_whole(disk, &path).await.at(&path)?;
+    file.map(|file| stored::unseal(&path, &file, |input| stored::get_partition(input))).transpose()
+}
+
+async fn holds_segments(disk: &impl Disk, dir: &Path) -> Result<bool, StorageError> {
+    let entries = disk.list_dir(dir).await.at(dir)?;
+    Ok(entries
+        .iter()
+        .any(|entry| entry.size_bytes > 0 && names::parse_segment_file(&entry.name).is_some()))
+}
+
+/// The identity and the first segment's name are durable before any record is written, so that
+/// neither a segment's topic nor the start of the log is ever in doubt.
+pub(crate) async fn create(
+    disk: &impl Disk,
+    dir: &Path,
+    id: PartitionId,
+    first_offset: Offset,
+) -> Result<(), StorageError> {
+    disk.create_dir(dir).await.at(dir)?;
+    if holds_segments(disk, dir).await? {
+        return Err(StorageError::Foreign { path: dir.to_owned() });
+    }
+    let first_segment = dir.join(FileKind::Records.file_name(first_offset));
+    disk.open(&first_segment, OpenMode::Create).await.at(&first_segment)?;
+    let identity = stored::seal(|out| stored::put_partition(out, id));
+    replace_whole(disk, dir, IDENTITY_FILE, identity).await.at(dir)
+}
+
+/// Frees a folder's name for good, and returns the path to hand to [`remove`].
+pub async fn set_aside(disk: &impl Disk, dir: &Path, unique: u64) -> Result<PathBuf, StorageError> {
+    let aside = dir.with_file_name(format!("{unique:016x}{DELETED_SUFFIX}"));
+    disk.rename(dir, &aside).await.at(dir)?;
+    sync_parent(disk, dir).await?;
+    Ok(aside)
+}
+
+pub(crate) async fn sync_parent(disk: &impl Disk, dir: &Path) -> Result<(), StorageError> {
+    let parent = dir.parent().unwrap_or(dir);
+    disk.sync_dir(parent).await.syncing(parent)
+}
+
+/// Removes our files from a folder that was set aside, and the folder if nothing else is in it.
+pub async fn remove(disk: &impl Disk, dir: &Path) -> Result<(), StorageError> {
+    for entry in disk.list_dir(dir).await.at(dir)? {
+        if !entry.is_dir && names::is_ours(&entry.name) {
+            let path = dir.join(entry.name);
+            ignore_missing(disk.remove_file(&path).await).at(&path)?;
+        }
+    }
+    match disk.remove_dir(dir).await {
+        Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {
+            tracing::warn!(
+                "{} is kept: it holds files that Corelane did not create",
+                dir.display()
+            );
+            Ok(())
+        }
+        removal => removal.at(dir),
+    }
+}

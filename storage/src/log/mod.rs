@@ -1,0 +1,150 @@
+//! One partition's log: its state, and the I/O that keeps its folder in step.
+
+mod find_time;
+mod indexes;
+mod read;
+mod recover;
+mod retention;
+mod sync;
+mod write;
+
+use std::{
+    cell::{Cell, RefCell},
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use corelane_protocol::Offset;
+
+pub use self::{
+    find_time::TimedOffset,
+    read::{FileRange, ReadLimit, Slice},
+};
+use crate::{
+    Disk, FileCache, LogSettings, LogState, OpenMode, PartitionId, StorageError,
+    error::{AtPath, ignore_missing},
+    file_cache::FileKey,
+    lane::Lane,
+    names::FileKind,
+    state::segment::Segment,
+};
+
+/// Appending is synchronous, through [`Log::with`]. Whatever needs the disk is an `async fn`, and
+/// any number of those may run at once.
+pub struct Log<D: Disk> {
+    id: PartitionId,
+    dir: PathBuf,
+    files: Rc<FileCache<D>>,
+    state: RefCell<LogState>,
+    /// Held while files grow.
+    writing: Lane,
+    /// Held by whatever syncs, replaces or removes files. Taken before `writing`.
+    upkeep: Lane,
+    has_folder: Cell<bool>,
+    /// The newest segment whose name is known to survive power loss.
+    name_synced_through: Cell<Option<Offset>>,
+    sync_failed: Cell<bool>,
+    closed: Cell<bool>,
+}
+
+impl<D: Disk> Log<D> {
+    /// An empty log. Its folder appears with its first record.
+    pub fn new(
+        files: Rc<FileCache<D>>,
+        dir: PathBuf,
+        id: PartitionId,
+        settings: LogSettings,
+    ) -> Self {
+        Self {
+            id,
+            dir,
+            files,
+            state: RefCell::new(LogState::new(id, settings, Offset(0))),
+            writing: Lane::default(),
+            upkeep: Lane::default(),
+            has_folder: Cell::new(false),
+            name_synced_through: Cell::new(None),
+            sync_failed: Cell::new(false),
+            closed: Cell::new(false),
+        }
+    }
+
+    /// The only way to the state. `f` cannot await, so the borrow never spans other work.
+    pub fn with<R>(&self, f: impl FnOnce(&mut LogState) -> R) -> R {
+        f(&mut self.state.borrow_mut())
+    }
+
+    /// Waits for the I/O under way and allows no more. Returns the folder, if there is one.
+    pub async fn close(&self) -> Option<&Path> {
+        self.closed.set(true);
+        let _turns = (self.upkeep.enter().await, self.writing.enter().await);
+        for base_offset in self.bases_from(Offset(0)) {
+            FileKind::ALL
+                .into_iter()
+                .for_each(|kind| self.files.forget(self.key(base_offset, kind)));
+        }
+        self.has_folder.get().then_some(&self.dir)
+    }
+
+    fn disk(&self) -> &D {
+        &self.files.disk
+    }
+
+    fn check_open(&self) -> Result<(), StorageError> {
+        if self.closed.get() { Err(StorageError::Gone) } else { Ok(()) }
+    }
+
+    fn with_segment<R>(
+        &self,
+        base_offset: Offset,
+        f: impl FnOnce(&mut Segment) -> R,
+    ) -> Result<R, StorageError> {
+        self.check_open()?;
+        self.with(|state| state.segment_based_at(base_offset).map(f).ok_or(StorageError::Gone))
+    }
+
+    fn bases_from(&self, offset: Offset) -> Vec<Offset> {
+        self.with(|state| {
+            state.segments_from(offset).iter().map(|segment| segment.base_offset).collect()
+        })
+    }
+
+    fn key(&self, base_offset: Offset, kind: FileKind) -> FileKey {
+        FileKey { partition: self.id, base_offset, kind }
+    }
+
+    fn path(&self, base_offset: Offset, kind: FileKind) -> PathBuf {
+        self.dir.join(kind.file_name(base_offset))
+    }
+
+    fn io_error(
+        &self,
+        base_offset: Offset,
+        kind: FileKind,
+    ) -> impl FnOnce(std::io::Error) -> StorageError {
+        move |source| StorageError::Io { path: self.path(base_offset, kind), source }
+    }
+
+    async fn file(
+        &self,
+        base_offset: Offset,
+        kind: FileKind,
+        mode: OpenMode,
+    ) -> Result<D::File, StorageError> {
+        let opened = self.files.get(&self.dir, self.key(base_offset, kind), mode).await;
+        // Once the log is closed, the same path may name another topic's file.
+        self.with_segment(base_offset, |_| ())?;
+        opened.map_err(self.io_error(base_offset, kind))
+    }
+
+    /// A fetch that already holds the files goes on reading them.
+    async fn remove_segment_files(&self, base_offset: Offset) -> Result<(), StorageError> {
+        for kind in FileKind::ALL {
+            let path = self.path(base_offset, kind);
+            ignore_missing(self.disk().remove_file(&path).await).at(&path)?;
+            self.files.forget(self.key(base_offset, kind));
+        }
+        // One at a time, so that power loss cannot leave a gap between the segments that remain.
+        self.disk().sync_dir(&self.dir).await.at(&self.dir)
+    }
+}

@@ -1,0 +1,235 @@
+//! Opens a log after any kind of stop: the checkpoint, then the tail after it, then the journal.
+
+use std::{collections::BTreeMap, path::PathBuf, rc::Rc};
+
+use corelane_protocol::Offset;
+
+use super::Log;
+use crate::{
+    Disk, FileCache, LogSettings, LogState, OpenMode, PartitionId, StorageError,
+    error::AtPath,
+    folder,
+    journal::Entry,
+    names::{self, CHECKPOINT_FILE, FileKind},
+    read_whole,
+    scan::Scanner,
+    state::index::PAGE_BYTES,
+    stored,
+};
+
+/// The sizes of the files of each segment that has records, by base offset.
+type Listing = BTreeMap<Offset, FileSizes>;
+
+#[derive(Clone, Copy, Default)]
+struct FileSizes {
+    records: Option<u64>,
+    offset_index: Option<u64>,
+    time_index: Option<u64>,
+}
+
+impl<D: Disk> Log<D> {
+    /// Opens the log in `dir`. The work follows what was appended since the last checkpoint.
+    pub async fn open(
+        files: Rc<FileCache<D>>,
+        dir: PathBuf,
+        id: PartitionId,
+        settings: LogSettings,
+        now_ms: i64,
+    ) -> Result<Self, StorageError> {
+        let log = Self::new(files, dir, id, settings);
+        if folder::identity(log.disk(), &log.dir).await? != Some(id) {
+            return Err(StorageError::Foreign { path: log.dir });
+        }
+        log.has_folder.set(true);
+        let listing = log.list_segments().await?;
+        let first_base = listing.keys().next().copied().unwrap_or(Offset(0));
+        let last_base = listing.keys().next_back().copied().unwrap_or(Offset(0));
+        log.with(|state| *state = LogState::new(id, settings, first_base));
+        let mut may_cut_from = first_base;
+        match log.load_checkpoint(settings).await {
+            Ok(Some(state)) => log.resume(state, &listing).await?,
+            Ok(None) => {}
+            Err(StorageError::Damaged { path, what }) => {
+                tracing::warn!(
+                    "reading all segments, because {} is damaged: {what}",
+                    path.display()
+                );
+                // The recovery point is unknown, so only the last segment can be a torn tail.
+                may_cut_from = last_base;
+                log.with(|state| state.changed = true);
+            }
+            Err(error) => return Err(error),
+        }
+        log.scan_tail(&listing, may_cut_from, now_ms).await?;
+        Ok(log)
+    }
+
+    /// Appends the journal's batches that did not reach a segment. Afterwards the log is as safe
+    /// as the journal was, so that the journal can go.
+    pub async fn replay(&self, mut entries: Vec<Entry>, now_ms: i64) -> Result<(), StorageError> {
+        let needs_sync = entries.iter().any(|entry| entry.was_synced);
+        entries.sort_by_key(|entry| entry.batch.header.base_offset);
+        let has_gap = self.with(|state| {
+            state.cuts = entries.iter().map(|entry| entry.cuts).fold(state.cuts, u32::max);
+            let cuts = state.cuts;
+            for Entry { batch, .. } in entries.iter().filter(|entry| entry.cuts == cuts) {
+                if batch.header.base_offset > state.end_offset() {
+                    // What follows a lost batch was never acknowledged, and must never come back.
+                    (state.cuts, state.changed) = (cuts + 1, true);
+                    return true;
+                } else if batch.header.base_offset == state.end_offset() {
+                    state.append(batch, now_ms);
+                }
+            }
+            false
+        });
+        match (has_gap, needs_sync) {
+            (true, _) => self.checkpoint().await,
+            (false, true) => self.sync().await,
+            (false, false) => self.write_out().await,
+        }
+    }
+
+    async fn list_segments(&self) -> Result<Listing, StorageError> {
+        let mut listing = Listing::new();
+        for entry in self.disk().list_dir(&self.dir).await.at(&self.dir)? {
+            if let Some((base_offset, kind)) = names::parse_segment_file(&entry.name) {
+                let sizes = listing.entry(base_offset).or_default();
+                *match kind {
+                    FileKind::Records => &mut sizes.records,
+                    FileKind::OffsetIndex => &mut sizes.offset_index,
+                    FileKind::TimeIndex => &mut sizes.time_index,
+                } = Some(entry.size_bytes);
+            }
+        }
+        listing.retain(|_, sizes| sizes.records.is_some());
+        Ok(listing)
+    }
+
+    async fn load_checkpoint(
+        &self,
+        settings: LogSettings,
+    ) -> Result<Option<LogState>, StorageError> {
+        let path = self.dir.join(CHECKPOINT_FILE);
+        let file = read_whole(self.disk(), &path).await.at(&path)?;
+        file.map(|file| {
+            stored::unseal(&path, &file, |input| LogState::decode(input, self.id, settings))
+        })
+        .transpose()
+    }
+
+    /// Takes the checkpoint's state, once the files below the recovery point are seen to fit it.
+    async fn resume(&self, mut state: LogState, listing: &Listing) -> Result<(), StorageError> {
+        let active_base = state.active().base_offset;
+        // Retention deletes from the front without storing a checkpoint.
+        let deleted = state
+            .segments
+            .iter()
+            .take_while(|s| s.base_offset < active_base && !listing.contains_key(&s.base_offset));
+        state.drop_oldest_segments(deleted.count());
+        let mut to_check = Vec::new();
+        for segment in &state.segments {
+            let is_active = segment.base_offset == active_base;
+            let found = listing.get(&segment.base_offset).copied().unwrap_or_default();
+            // A write that failed may have left bytes beyond those that count.
+            if found.records.is_none_or(|size| size < segment.size) {
+                let has = found
+                    .records
+                    .map_or("is missing".to_owned(), |size| format!("has {size} bytes"));
+                let what = format!("it {has}, but {} bytes had been synced", segment.size);
+                return Err(StorageError::damaged(
+                    &self.path(segment.base_offset, FileKind::Records),
+                    what,
+                ));
+            }
+            let expected =
+                [&segment.offset_index, &segment.time_index].map(|index| Some(index.len() as u64));
+            if is_active || [found.offset_index, found.time_index] != expected {
+                to_check.push(segment.base_offset);
+            }
+        }
+        let first_base = state.segments[0].base_offset;
+        self.with(|slot| *slot = state);
+        self.name_synced_through.set(Some(active_base));
+        for base_offset in to_check {
+            self.check_indexes(base_offset).await?;
+        }
+        for (base_offset, _) in listing.range(..first_base) {
+            self.remove_segment_files(*base_offset).await?;
+        }
+        Ok(())
+    }
+
+    /// Takes in the batches above the recovery point, and cuts the log at the first bad one.
+    async fn scan_tail(
+        &self,
+        listing: &Listing,
+        may_cut_from: Offset,
+        now_ms: i64,
+    ) -> Result<(), StorageError> {
+        let mut tail = listing.range(self.with(|state| state.active().base_offset)..).peekable();
+        let mut torn = false;
+        while let Some((&base_offset, sizes)) = tail.next_if(|(base_offset, _)| {
+            !torn
+                && self.with(|state| {
+                    [state.active().base_offset, state.end_offset()].contains(base_offset)
+                })
+        }) {
+            self.with(|state| (base_offset > state.active().base_offset).then(|| state.roll()));
+            torn = !self.scan_segment(base_offset, sizes.records.unwrap_or(0), now_ms).await?;
+        }
+        let beyond: Vec<Offset> = tail.map(|(base_offset, _)| *base_offset).collect();
+        if !torn && beyond.is_empty() {
+            return Ok(());
+        }
+        let (base_offset, size, end_offset) = self
+            .with(|state| (state.active().base_offset, state.active().size, state.end_offset()));
+        let path = self.path(base_offset, FileKind::Records);
+        if base_offset < may_cut_from {
+            return Err(StorageError::damaged(
+                &path,
+                format!("no valid batch starts at byte {size}"),
+            ));
+        }
+        tracing::warn!(
+            "cutting an unfinished write off {}: the log now ends at offset {end_offset}",
+            path.display()
+        );
+        for later in beyond.into_iter().rev() {
+            self.remove_segment_files(later).await?;
+        }
+        let file = self.file(base_offset, FileKind::Records, OpenMode::Existing).await?;
+        self.disk().truncate(&file, size).await.at(&path)?;
+        // Or power loss could bring the cut bytes back among newer ones.
+        self.disk().sync(&file).await.syncing(&path)
+    }
+
+    /// Returns whether the whole file was good.
+    async fn scan_segment(
+        &self,
+        base_offset: Offset,
+        file_size: u64,
+        now_ms: i64,
+    ) -> Result<bool, StorageError> {
+        let (position, next_offset) = self.with_segment(base_offset, |segment| {
+            segment.has_file = true;
+            (segment.size, segment.end_offset)
+        })?;
+        if position == file_size {
+            return Ok(true);
+        }
+        let file = self.file(base_offset, FileKind::Records, OpenMode::Existing).await?;
+        let mut scanner = Scanner::new(self.disk(), file, position, file_size, next_offset);
+        while let Some(batch) =
+            scanner.next().await.map_err(self.io_error(base_offset, FileKind::Records))?
+        {
+            self.with(|state| {
+                state.observe(&batch.header, now_ms);
+                state.active_mut().mark_written(scanner.position);
+                state.written_end = state.end_offset();
+            });
+        }
+        self.write_indexes(base_offset, PAGE_BYTES).await?;
+        Ok(scanner.position == file_size)
+    }
+}

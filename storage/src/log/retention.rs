@@ -1,0 +1,46 @@
+//! Deletes the segments that retention no longer wants.
+
+use corelane_protocol::Offset;
+
+use super::Log;
+use crate::{Disk, StorageError};
+
+impl<D: Disk> Log<D> {
+    /// Deletes expired segments below `limit`, and forgets expired producers.
+    pub async fn apply_retention(&self, limit: Offset, now_ms: i64) -> Result<(), StorageError> {
+        self.with(|state| state.expire_producers(now_ms));
+        // What needs no checkpoint goes first: on a full disk, that makes room for one.
+        self.delete_checkpointed(limit, now_ms).await?;
+        let more_expired = self.with(|state| {
+            let expired = state.expired_segments(limit, now_ms);
+            if expired == state.segments.len() {
+                state.roll();
+            }
+            expired > 0
+        });
+        if more_expired {
+            self.checkpoint().await?;
+            self.delete_checkpointed(limit, now_ms).await?;
+        }
+        Ok(())
+    }
+
+    /// Recovery starts in the checkpoint's last segment, so that one and all later ones stay.
+    async fn delete_checkpointed(&self, limit: Offset, now_ms: i64) -> Result<(), StorageError> {
+        let _turn = self.upkeep.enter().await;
+        loop {
+            self.check_open()?;
+            let writing = self.writing.enter().await;
+            let Some(base_offset) = self.with(|state| {
+                let oldest = state.segments[0].base_offset;
+                let deletable =
+                    oldest < state.checkpointed_base && state.expired_segments(limit, now_ms) > 0;
+                deletable.then(|| state.drop_oldest_segments(1)).map(|()| oldest)
+            }) else {
+                return Ok(());
+            };
+            drop(writing);
+            self.remove_segment_files(base_offset).await?;
+        }
+    }
+}

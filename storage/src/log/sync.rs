@@ -1,0 +1,96 @@
+//! Makes a log survive power loss, and advances its recovery point.
+
+use std::io;
+
+use corelane_protocol::Offset;
+
+use super::Log;
+use crate::{
+    Disk, OpenMode, StorageError,
+    error::AtPath,
+    folder,
+    names::{CHECKPOINT_FILE, FileKind},
+    replace_whole, stored,
+};
+
+impl<D: Disk> Log<D> {
+    /// Writes and syncs the records appended so far.
+    pub async fn sync(&self) -> Result<(), StorageError> {
+        let _turn = self.upkeep.enter().await;
+        self.write_out().await?;
+        let (from, through) = self.with(|state| (state.synced_end, state.written_end));
+        if from < through {
+            let mut bases = self.bases_from(from);
+            bases.retain(|base_offset| *base_offset < through);
+            self.sync_files(&bases, &[FileKind::Records]).await?;
+            self.with(|state| state.synced_end = through);
+        }
+        Ok(())
+    }
+
+    /// Syncs everything, then stores the state, so that recovery can start from here.
+    pub async fn checkpoint(&self) -> Result<(), StorageError> {
+        let _turn = self.upkeep.enter().await;
+        self.check_open()?;
+        if !self.with(|state| std::mem::take(&mut state.changed)) {
+            return Ok(());
+        }
+        self.store_checkpoint().await.inspect_err(|_| self.with(|state| state.changed = true))
+    }
+
+    async fn store_checkpoint(&self) -> Result<(), StorageError> {
+        let (content, from, end_offset) = self.with(|state| {
+            (stored::seal(|out| state.encode(out)), state.checkpointed_base, state.end_offset())
+        });
+        let bases = self.bases_from(from);
+        for base_offset in &bases {
+            let _turn = self.writing.enter().await;
+            self.write_records(*base_offset).await?;
+            self.write_indexes(*base_offset, 0).await?;
+        }
+        self.sync_files(&bases, &FileKind::ALL).await?;
+        self.with(|state| state.synced_end = state.synced_end.max(end_offset));
+        replace_whole(self.disk(), &self.dir, CHECKPOINT_FILE, content).await.at(&self.dir)?;
+        self.with(|state| {
+            state.checkpointed_base = bases.last().copied().unwrap_or(from);
+            let busy = state.changed.then(|| state.active().base_offset);
+            let quiet = state
+                .segments_from(from)
+                .iter_mut()
+                .filter(|segment| Some(segment.base_offset) != busy);
+            quiet.for_each(|segment| segment.rest());
+        });
+        Ok(())
+    }
+
+    async fn sync_files(&self, bases: &[Offset], kinds: &[FileKind]) -> Result<(), StorageError> {
+        if self.sync_failed.get() {
+            return Err(io::Error::other("an earlier sync failed")).syncing(&self.dir);
+        }
+        let synced = self.sync_files_and_names(bases, kinds).await;
+        self.sync_failed.set(matches!(synced, Err(StorageError::SyncFailed { .. })));
+        synced
+    }
+
+    async fn sync_files_and_names(
+        &self,
+        bases: &[Offset],
+        kinds: &[FileKind],
+    ) -> Result<(), StorageError> {
+        for &base_offset in bases {
+            for &kind in kinds {
+                let file = self.file(base_offset, kind, OpenMode::Existing).await?;
+                self.disk().sync(&file).await.syncing(&self.path(base_offset, kind))?;
+            }
+        }
+        let newest = bases.last().copied();
+        if self.name_synced_through.get() < newest {
+            self.disk().sync_dir(&self.dir).await.syncing(&self.dir)?;
+            if self.name_synced_through.get().is_none() {
+                folder::sync_parent(self.disk(), &self.dir).await?;
+            }
+            self.name_synced_through.set(newest);
+        }
+        Ok(())
+    }
+}

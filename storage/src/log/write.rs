@@ -1,0 +1,83 @@
+//! Moves appended batches and their index entries from memory into files.
+
+use corelane_protocol::Offset;
+
+use super::Log;
+use crate::{Disk, OpenMode, StorageError, folder, names::FileKind, state::index::PAGE_BYTES};
+
+impl<D: Disk> Log<D> {
+    /// Writes all that has been appended so far. After an error it is still in memory, and the
+    /// next call writes it to the same place.
+    pub async fn write_out(&self) -> Result<(), StorageError> {
+        let _turn = self.writing.enter().await;
+        self.check_open()?;
+        let wanted = self.with(|state| state.end_offset());
+        while let Some(base_offset) = self.with(|state| {
+            let written_end = state.written_end;
+            (written_end < wanted).then(|| state.segments_from(written_end)[0].base_offset)
+        }) {
+            self.write_records(base_offset).await?;
+            self.write_indexes(base_offset, PAGE_BYTES).await?;
+        }
+        Ok(())
+    }
+
+    /// Segments are written in order, so a file exists only once those before it are complete.
+    pub(super) async fn write_records(&self, base_offset: Offset) -> Result<(), StorageError> {
+        if !self.has_folder.get() {
+            folder::create(self.disk(), &self.dir, self.id, base_offset).await?;
+            self.has_folder.set(true);
+        }
+        let has_file = self.with_segment(base_offset, |segment| segment.has_file)?;
+        let mode = if has_file { OpenMode::Existing } else { OpenMode::Replace };
+        let file = self.file(base_offset, FileKind::Records, mode).await?;
+        let (pieces, bytes, end_offset) = self.with_segment(base_offset, |segment| {
+            segment.has_file = true;
+            (
+                segment.unwritten.begin_write(),
+                segment.written_bytes..segment.size,
+                segment.end_offset,
+            )
+        })?;
+        if pieces.is_empty() {
+            return Ok(());
+        }
+        let count = pieces.len();
+        let written = self.disk().write_at(&file, bytes.start, pieces).await;
+        written.map_err(self.io_error(base_offset, FileKind::Records))?;
+        self.with_segment(base_offset, |segment| {
+            segment.unwritten.drop_written(count);
+            segment.mark_written(bytes.end);
+        })?;
+        self.with(|state| {
+            state.unwritten_bytes -= (bytes.end - bytes.start) as usize;
+            state.written_end = end_offset;
+        });
+        Ok(())
+    }
+
+    /// Writes each index that has at least `min_bytes` waiting.
+    pub(super) async fn write_indexes(
+        &self,
+        base_offset: Offset,
+        min_bytes: usize,
+    ) -> Result<(), StorageError> {
+        for kind in FileKind::INDEXES {
+            let due = self.with_segment(base_offset, |segment| {
+                let index = segment.index(kind);
+                (index.unwritten.len() >= min_bytes)
+                    .then(|| (index.written_bytes, index.to_write()))
+            })?;
+            let Some((position, entries)) = due else { continue };
+            let mode = if position == 0 { OpenMode::Replace } else { OpenMode::Create };
+            let file = self.file(base_offset, kind, mode).await?;
+            let len = entries.len();
+            if len > 0 {
+                let written = self.disk().write_at(&file, position as u64, vec![entries]).await;
+                written.map_err(self.io_error(base_offset, kind))?;
+                self.with_segment(base_offset, |segment| segment.index(kind).mark_written(len))?;
+            }
+        }
+        Ok(())
+    }
+}

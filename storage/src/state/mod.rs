@@ -1,0 +1,242 @@
+//! Everything about a log that is decided without I/O: offsets, rolling, retention and retries.
+
+mod epochs;
+pub(crate) mod index;
+mod producers;
+pub(crate) mod segment;
+#[cfg(test)]
+pub(crate) mod tests;
+mod unwritten;
+
+use bytes::{Buf, BufMut};
+use corelane_protocol::{
+    LeaderEpoch, Offset,
+    batch::{Batch, BatchHeader},
+};
+
+pub use self::producers::SequenceCheck;
+use self::{epochs::EpochHistory, producers::Producers, segment::Segment};
+use crate::{
+    PartitionId,
+    stored::{self, Decoded},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LogSettings {
+    pub segment_bytes: u64,
+    pub segment_ms: i64,
+    pub segment_jitter_ms: i64,
+    pub index_interval_bytes: u64,
+    pub max_index_bytes: usize,
+    pub retention_ms: Option<i64>,
+    pub retention_bytes: Option<u64>,
+    pub producer_expiry_ms: i64,
+}
+
+/// `start_offset <= synced_end <= written_end <= end_offset`, always.
+#[derive(Debug)]
+pub struct LogState {
+    pub settings: LogSettings,
+    /// Oldest first, and never empty. The last one takes the appends.
+    pub(crate) segments: Vec<Segment>,
+    pub(crate) start_offset: Offset,
+    /// The segment in which the stored checkpoint ends.
+    pub(crate) checkpointed_base: Offset,
+    pub(crate) synced_end: Offset,
+    pub(crate) written_end: Offset,
+    pub(crate) unwritten_bytes: usize,
+    /// Rises whenever offsets are about to be used again, which voids older journal entries.
+    pub(crate) cuts: u32,
+    /// Whether anything happened that the stored checkpoint lacks.
+    pub(crate) changed: bool,
+    epochs: EpochHistory,
+    producers: Producers,
+    jitter_seed: u64,
+}
+
+impl LogState {
+    pub(crate) fn new(id: PartitionId, settings: LogSettings, start_offset: Offset) -> Self {
+        Self {
+            settings,
+            segments: vec![Segment::new(start_offset)],
+            start_offset,
+            checkpointed_base: start_offset,
+            synced_end: start_offset,
+            written_end: start_offset,
+            unwritten_bytes: 0,
+            cuts: 0,
+            changed: false,
+            epochs: EpochHistory::default(),
+            producers: Producers::default(),
+            jitter_seed: (u128::from_be_bytes(id.topic.0) as u64) ^ ((id.index as u64) << 40),
+        }
+    }
+
+    pub fn start_offset(&self) -> Offset {
+        self.start_offset
+    }
+
+    /// The offset that the next record gets.
+    pub fn end_offset(&self) -> Offset {
+        self.active().end_offset
+    }
+
+    /// Everything below is in its segment file, at least in the page cache.
+    pub fn written_end(&self) -> Offset {
+        self.written_end
+    }
+
+    /// Everything below survives power loss in its segment file.
+    pub fn synced_end(&self) -> Offset {
+        self.synced_end
+    }
+
+    pub fn unwritten_bytes(&self) -> usize {
+        self.unwritten_bytes
+    }
+
+    pub fn cuts(&self) -> u32 {
+        self.cuts
+    }
+
+    pub fn needs_checkpoint(&self) -> bool {
+        self.changed
+    }
+
+    pub fn max_timestamp(&self) -> Option<i64> {
+        self.segments.iter().map(|segment| segment.max_timestamp).max().filter(|max| *max >= 0)
+    }
+
+    pub fn epoch_at(&self, offset: Offset) -> Option<LeaderEpoch> {
+        self.epochs.epoch_at(offset)
+    }
+
+    /// The largest epoch up to `epoch` that this log knows, and the offset at which it ends.
+    pub fn end_of_epoch(&self, epoch: LeaderEpoch) -> Option<(LeaderEpoch, Offset)> {
+        self.epochs.end_of(epoch, self.end_offset())
+    }
+
+    /// Notes that this replica leads from here on.
+    pub fn begin_epoch(&mut self, epoch: LeaderEpoch) {
+        self.epochs.observe(epoch, self.end_offset());
+    }
+
+    pub fn check_sequence(&self, batch: &BatchHeader, now_ms: i64) -> SequenceCheck {
+        self.producers.check(
+            batch,
+            self.end_offset() == Offset(0),
+            self.producers_expire_before(now_ms),
+        )
+    }
+
+    /// Adds a batch that already carries its offset and epoch. Returns whether a segment rolled.
+    pub fn append(&mut self, batch: &Batch, now_ms: i64) -> bool {
+        assert_eq!(batch.header.base_offset, self.end_offset(), "a log has no gaps");
+        let rolls =
+            self.active().must_roll_for(&batch.header, &self.settings, self.jitter_seed, now_ms);
+        if rolls {
+            self.roll();
+        }
+        self.observe(&batch.header, now_ms);
+        self.active_mut().unwritten.push(batch);
+        self.unwritten_bytes += batch.header.size();
+        rolls
+    }
+
+    /// The one place where a batch changes the state, whether it is new or found by recovery.
+    pub(crate) fn observe(&mut self, batch: &BatchHeader, now_ms: i64) {
+        let index_interval_bytes = self.settings.index_interval_bytes;
+        self.active_mut().observe(batch, index_interval_bytes, now_ms);
+        self.epochs.observe(batch.leader_epoch, batch.base_offset);
+        self.producers.observe(batch, now_ms);
+        self.changed = true;
+    }
+
+    pub(crate) fn roll(&mut self) {
+        self.active_mut().index_max_timestamp();
+        self.segments.push(Segment::new(self.end_offset()));
+        self.changed = true;
+    }
+
+    /// How many of the oldest segments retention no longer wants, among those below `limit`.
+    pub(crate) fn expired_segments(&self, limit: Offset, now_ms: i64) -> usize {
+        let mut bytes_left: u64 = self.segments.iter().map(|segment| segment.size).sum();
+        let expired = self.segments.iter().take_while(|segment| {
+            bytes_left -= segment.size;
+            let age_ms = now_ms.saturating_sub(segment.retention_timestamp());
+            segment.size > 0
+                && segment.end_offset <= limit
+                && (self.settings.retention_ms.is_some_and(|most| age_ms > most)
+                    || self.settings.retention_bytes.is_some_and(|most| bytes_left >= most))
+        });
+        expired.count()
+    }
+
+    pub(crate) fn drop_oldest_segments(&mut self, count: usize) {
+        self.segments.drain(..count);
+        self.start_offset = self.start_offset.max(self.segments[0].base_offset);
+        self.epochs.drop_before(self.start_offset);
+    }
+
+    pub(crate) fn expire_producers(&mut self, now_ms: i64) {
+        self.producers.expire(self.producers_expire_before(now_ms));
+    }
+
+    fn producers_expire_before(&self, now_ms: i64) -> i64 {
+        now_ms.saturating_sub(self.settings.producer_expiry_ms)
+    }
+
+    pub(crate) fn active(&self) -> &Segment {
+        &self.segments[self.segments.len() - 1]
+    }
+
+    pub(crate) fn active_mut(&mut self) -> &mut Segment {
+        let last = self.segments.len() - 1;
+        &mut self.segments[last]
+    }
+
+    /// The segments that hold `offset` or anything after it, and always the active one.
+    pub(crate) fn segments_from(&mut self, offset: Offset) -> &mut [Segment] {
+        let first = self.segments.partition_point(|segment| segment.end_offset <= offset);
+        let last = self.segments.len() - 1;
+        &mut self.segments[first.min(last)..]
+    }
+
+    pub(crate) fn segment_based_at(&mut self, base_offset: Offset) -> Option<&mut Segment> {
+        let place = self.segments.binary_search_by_key(&base_offset, |segment| segment.base_offset);
+        Some(&mut self.segments[place.ok()?])
+    }
+
+    /// A checkpoint: the log as it will be once all that it holds now is written.
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        out.put_u32(self.cuts);
+        out.put_i64(self.start_offset.0);
+        let (active, rolled) = (self.active(), &self.segments[..self.segments.len() - 1]);
+        out.put_u32(rolled.len() as u32);
+        rolled.iter().chain([active]).for_each(|segment| segment.encode(out));
+        self.epochs.encode(out);
+        self.producers.encode(out);
+    }
+
+    pub(crate) fn decode(
+        input: &mut &[u8],
+        id: PartitionId,
+        settings: LogSettings,
+    ) -> Decoded<Self> {
+        let cuts = input.try_get_u32()?;
+        let start_offset = Offset(input.try_get_i64()?);
+        let mut segments: Vec<Segment> = stored::get_list(input, Segment::decode)?;
+        let active = Segment::decode(input)?;
+        let (checkpointed_base, end_offset) = (active.base_offset, active.end_offset);
+        segments.push(active);
+        Ok(Self {
+            cuts,
+            start_offset,
+            checkpointed_base,
+            segments,
+            epochs: EpochHistory::decode(input)?,
+            producers: Producers::decode(input)?,
+            ..Self::new(id, settings, end_offset)
+        })
+    }
+}

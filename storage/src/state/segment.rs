@@ -1,0 +1,238 @@
+//! What is known about one segment without reading it.
+
+use std::{collections::VecDeque, ops::Range};
+
+use bytes::{Buf, BufMut};
+use corelane_protocol::{Offset, batch::BatchHeader};
+
+use super::{
+    LogSettings,
+    index::{IndexFile, OFFSET_ENTRY_BYTES, PageDirectory, TIME_ENTRY_BYTES},
+    unwritten::Unwritten,
+};
+use crate::{names::FileKind, stored::Decoded};
+
+const NO_TIMESTAMP: i64 = -1;
+/// Written batches whose place is kept, so that a consumer near the end needs no index.
+const WRITTEN_MARKS: usize = 32;
+
+#[derive(Clone, Copy, Debug)]
+struct Mark {
+    last_offset: Offset,
+    position: u32,
+    size: u32,
+}
+
+#[derive(Debug)]
+pub(crate) struct Segment {
+    pub(crate) base_offset: Offset,
+    pub(crate) end_offset: Offset,
+    /// Includes what is unwritten.
+    pub(crate) size: u64,
+    pub(crate) written_bytes: u64,
+    pub(crate) unwritten: Unwritten,
+    pub(crate) has_file: bool,
+
+    pub(crate) max_timestamp: i64,
+    /// The last offset of the first batch that has `max_timestamp`.
+    pub(crate) max_timestamp_offset: Offset,
+    first_timestamp: i64,
+    pub(crate) first_append_ms: i64,
+    pub(crate) last_append_ms: i64,
+
+    pub(crate) offset_index: IndexFile,
+    pub(crate) time_index: IndexFile,
+    /// `None` until the index files from an earlier run have been checked.
+    pub(crate) pages: Option<PageDirectory>,
+    bytes_since_entry: u64,
+    last_indexed_timestamp: i64,
+
+    /// The places of the newest batches, which always include the unwritten ones.
+    marks: VecDeque<Mark>,
+    marks_from: Offset,
+}
+
+impl Segment {
+    pub(crate) fn new(base_offset: Offset) -> Self {
+        Self {
+            base_offset,
+            end_offset: base_offset,
+            size: 0,
+            written_bytes: 0,
+            unwritten: Unwritten::default(),
+            has_file: false,
+            max_timestamp: NO_TIMESTAMP,
+            max_timestamp_offset: base_offset,
+            first_timestamp: NO_TIMESTAMP,
+            first_append_ms: 0,
+            last_append_ms: 0,
+            offset_index: IndexFile::default(),
+            time_index: IndexFile::default(),
+            pages: Some(PageDirectory::default()),
+            bytes_since_entry: 0,
+            last_indexed_timestamp: NO_TIMESTAMP,
+            marks: VecDeque::new(),
+            marks_from: base_offset,
+        }
+    }
+
+    pub(crate) fn index(&mut self, kind: FileKind) -> &mut IndexFile {
+        if kind == FileKind::TimeIndex { &mut self.time_index } else { &mut self.offset_index }
+    }
+
+    pub(crate) fn relative(&self, offset: Offset) -> u32 {
+        (offset - self.base_offset).clamp(0, i32::MAX.into()) as u32
+    }
+
+    /// Kafka's rule: age is measured between record timestamps, or by the clock if there are none.
+    pub(crate) fn must_roll_for(
+        &self,
+        batch: &BatchHeader,
+        settings: &LogSettings,
+        jitter_seed: u64,
+        now_ms: i64,
+    ) -> bool {
+        let age_ms = match self.first_timestamp >= 0 {
+            true => batch.max_timestamp.saturating_sub(self.first_timestamp),
+            false => now_ms - self.first_append_ms,
+        };
+        let jitter_ms = match settings.segment_jitter_ms.min(settings.segment_ms) {
+            ..=0 => 0,
+            most => {
+                (jitter_seed
+                    .wrapping_add(self.base_offset.0 as u64)
+                    .wrapping_mul(0x9E37_79B9_7F4A_7C15)
+                    >> 1) as i64
+                    % most
+            }
+        };
+        self.size > 0
+            && (self.size + batch.size() as u64 > settings.segment_bytes.min(i32::MAX as u64)
+                || age_ms > settings.segment_ms - jitter_ms
+                || self.offset_index.len() + OFFSET_ENTRY_BYTES > settings.max_index_bytes
+                || self.time_index.len() + 2 * TIME_ENTRY_BYTES > settings.max_index_bytes
+                || batch.last_offset() - self.base_offset > i32::MAX.into())
+    }
+
+    /// Accounts for a batch at the end. The caller says where its bytes are.
+    pub(crate) fn observe(&mut self, batch: &BatchHeader, index_interval_bytes: u64, now_ms: i64) {
+        let last_offset = batch.last_offset();
+        if self.size == 0 {
+            self.first_timestamp = batch.max_timestamp;
+            self.first_append_ms = now_ms;
+        }
+        if batch.max_timestamp > self.max_timestamp {
+            self.max_timestamp = batch.max_timestamp;
+            self.max_timestamp_offset = last_offset;
+        }
+        if self.bytes_since_entry > index_interval_bytes {
+            let relative = self.relative(last_offset);
+            if let Some(pages) = &mut self.pages {
+                pages.observe(self.offset_index.len(), relative);
+            }
+            self.offset_index.unwritten.put_u32(relative);
+            self.offset_index.unwritten.put_u32(self.size as u32);
+            self.index_max_timestamp();
+            self.bytes_since_entry = 0;
+        }
+        self.marks.push_back(Mark {
+            last_offset,
+            position: self.size as u32,
+            size: batch.size() as u32,
+        });
+        self.bytes_since_entry += batch.size() as u64;
+        self.size += batch.size() as u64;
+        self.end_offset = last_offset + 1;
+        self.last_append_ms = now_ms;
+    }
+
+    /// Also ends the time index of a segment that has been rolled.
+    pub(crate) fn index_max_timestamp(&mut self) {
+        if self.max_timestamp > self.last_indexed_timestamp {
+            let relative = self.relative(self.max_timestamp_offset);
+            self.time_index.unwritten.put_i64(self.max_timestamp);
+            self.time_index.unwritten.put_u32(relative);
+            self.last_indexed_timestamp = self.max_timestamp;
+        }
+    }
+
+    pub(crate) fn mark_written(&mut self, through_bytes: u64) {
+        self.written_bytes = through_bytes;
+        let written = self.marks.partition_point(|mark| u64::from(mark.position) < through_bytes);
+        if let Some(last_dropped) =
+            self.marks.drain(..written.saturating_sub(WRITTEN_MARKS)).next_back()
+        {
+            self.marks_from = last_dropped.last_offset + 1;
+        }
+    }
+
+    /// Gives back the memory that only a busy segment needs.
+    pub(crate) fn rest(&mut self) {
+        if self.written_bytes == self.size {
+            self.marks = VecDeque::new();
+            self.marks_from = self.end_offset;
+            self.unwritten = Unwritten::default();
+        }
+    }
+
+    /// The bytes of the batch that holds `offset`, if that is known without reading.
+    pub(crate) fn marked_batch(&self, offset: Offset) -> Option<Range<u64>> {
+        if offset < self.marks_from {
+            return None;
+        }
+        Some(match self.marks.get(self.marks.partition_point(|mark| mark.last_offset < offset)) {
+            Some(mark) => mark.position.into()..u64::from(mark.position) + u64::from(mark.size),
+            None => self.size..self.size,
+        })
+    }
+
+    /// A timestamp from the future, or none, must not keep a segment for ever.
+    pub(crate) fn retention_timestamp(&self) -> i64 {
+        if self.max_timestamp < 0 {
+            self.last_append_ms
+        } else {
+            self.max_timestamp.min(self.last_append_ms)
+        }
+    }
+
+    /// Describes the segment as it will be once all of it is written.
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        let numbers = [
+            self.base_offset.0,
+            self.end_offset.0,
+            self.size as i64,
+            self.max_timestamp,
+            self.max_timestamp_offset.0,
+            self.first_timestamp,
+            self.first_append_ms,
+            self.last_append_ms,
+            self.bytes_since_entry as i64,
+            self.last_indexed_timestamp,
+        ];
+        numbers.into_iter().for_each(|number| out.put_i64(number));
+        self.offset_index.encode(out);
+        self.time_index.encode(out);
+    }
+
+    pub(crate) fn decode(input: &mut &[u8]) -> Decoded<Self> {
+        let mut segment = Self::new(Offset(input.try_get_i64()?));
+        segment.end_offset = Offset(input.try_get_i64()?);
+        segment.size = input.try_get_u64()?;
+        segment.max_timestamp = input.try_get_i64()?;
+        segment.max_timestamp_offset = Offset(input.try_get_i64()?);
+        segment.first_timestamp = input.try_get_i64()?;
+        segment.first_append_ms = input.try_get_i64()?;
+        segment.last_append_ms = input.try_get_i64()?;
+        segment.bytes_since_entry = input.try_get_u64()?;
+        segment.last_indexed_timestamp = input.try_get_i64()?;
+        segment.offset_index = IndexFile::decode(input)?;
+        segment.time_index = IndexFile::decode(input)?;
+        Ok(Self {
+            written_bytes: segment.size,
+            has_file: true,
+            pages: None,
+            marks_from: segment.end_offset,
+            ..segment
+        })
+    }
+}

@@ -1,0 +1,58 @@
+//! The end of a segment that has not reached its file yet.
+
+use std::{collections::VecDeque, ops::Range};
+
+use bytes::{Bytes, BytesMut};
+use corelane_protocol::batch::Batch;
+
+/// Smaller bodies are copied together: that frees the request's buffer, and makes one large write.
+const SHARE_FROM_BYTES: usize = 8 * 1024;
+
+#[derive(Debug, Default)]
+pub(crate) struct Unwritten {
+    pieces: VecDeque<Bytes>,
+    /// Follows `pieces`.
+    gathering: BytesMut,
+}
+
+impl Unwritten {
+    pub(crate) fn push(&mut self, batch: &Batch) {
+        let header = batch.header.to_bytes();
+        if batch.body.len() < SHARE_FROM_BYTES {
+            self.gathering.reserve(header.len() + batch.body.len());
+            self.gathering.extend_from_slice(&header);
+            self.gathering.extend_from_slice(&batch.body);
+        } else {
+            self.gathering.extend_from_slice(&header);
+            self.close_piece();
+            self.pieces.push_back(batch.body.clone());
+        }
+    }
+
+    /// Everything so far. It stays readable here until `drop_written`.
+    pub(crate) fn begin_write(&mut self) -> Vec<Bytes> {
+        self.close_piece();
+        self.pieces.iter().cloned().collect()
+    }
+
+    pub(crate) fn drop_written(&mut self, pieces: usize) {
+        self.pieces.drain(..pieces);
+    }
+
+    pub(crate) fn copy(&self, range: Range<usize>) -> Bytes {
+        let mut copy = Vec::with_capacity(range.len());
+        let mut skip = range.start;
+        for piece in self.pieces.iter().map(|piece| &piece[..]).chain([&self.gathering[..]]) {
+            let wanted = piece.get(skip..).unwrap_or_default();
+            copy.extend_from_slice(&wanted[..wanted.len().min(range.len() - copy.len())]);
+            skip = skip.saturating_sub(piece.len());
+        }
+        copy.into()
+    }
+
+    fn close_piece(&mut self) {
+        if !self.gathering.is_empty() {
+            self.pieces.push_back(std::mem::take(&mut self.gathering).freeze());
+        }
+    }
+}
