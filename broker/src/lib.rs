@@ -3,6 +3,10 @@
 mod api;
 pub mod cli;
 mod config;
+mod connection;
 mod controller;
 mod node;
+mod partition;
 pub mod platform;
+mod quota;
+mod shard;

@@ -1,5 +1,6 @@
-//! One handler for each Kafka API.
+//! One handler for each Kafka API, and the table that leads to them.
 
+mod api_versions;
 mod call;
 mod cluster_view;
 mod create_partitions;
@@ -8,7 +9,110 @@ mod delete_topics;
 mod describe_cluster;
 mod describe_configs;
 mod describe_topic_partitions;
+mod fetch;
+mod find_coordinator;
+mod init_producer_id;
+mod list_offsets;
 mod metadata;
+mod offset_for_leader_epoch;
+mod produce;
 mod repeats;
+mod routing;
 
-pub(crate) use call::Call;
+use std::ops::RangeInclusive;
+
+use bytes::Bytes;
+use corelane_protocol::{
+    ApiKey, Encoder, Request, RequestHeader, frame,
+    messages::{
+        self, api_versions::ApiVersionsRequest, fetch::FetchRequest, produce::ProduceRequest,
+    },
+};
+
+pub(crate) use self::{
+    call::Call,
+    fetch::FetchSessions,
+    produce::{PendingProduce, begin_produce},
+};
+use crate::{
+    connection::{Closed, Output},
+    shard::CoreId,
+};
+
+/// One list feeds both the dispatch and ApiVersions, so that they cannot disagree.
+macro_rules! plain_apis {
+    ($($module:ident::$request:ident,)*) => {
+        const SERVED: &[(ApiKey, RangeInclusive<i16>)] = &[
+            (ProduceRequest::KEY, ProduceRequest::VERSIONS),
+            (FetchRequest::KEY, FetchRequest::VERSIONS),
+            $((messages::$module::$request::KEY, messages::$module::$request::VERSIONS),)*
+        ];
+
+        async fn answer_plain(call: &Call<'_>, header: &RequestHeader, body: Bytes, out: &mut Encoder) -> Result<(), Closed> {
+            match header.api_key {
+                $(messages::$module::$request::KEY => {
+                    let response = Box::pin($module::handle(call, decode(header, body)?)).await;
+                    frame::encode_response::<messages::$module::$request>(out, header.correlation_id, call.version, &response);
+                    Ok(())
+                })*
+                key => Err(Closed::Unsupported { key, version: call.version }),
+            }
+        }
+    };
+}
+
+plain_apis! {
+    api_versions::ApiVersionsRequest,
+    create_partitions::CreatePartitionsRequest,
+    create_topics::CreateTopicsRequest,
+    delete_topics::DeleteTopicsRequest,
+    describe_cluster::DescribeClusterRequest,
+    describe_configs::DescribeConfigsRequest,
+    describe_topic_partitions::DescribeTopicPartitionsRequest,
+    find_coordinator::FindCoordinatorRequest,
+    init_producer_id::InitProducerIdRequest,
+    list_offsets::ListOffsetsRequest,
+    metadata::MetadataRequest,
+    offset_for_leader_epoch::OffsetForLeaderEpochRequest,
+}
+
+/// Answers any request but a produce. Returns the core that owns all of a fetch's partitions.
+pub(crate) async fn answer(
+    call: &Call<'_>,
+    header: &RequestHeader,
+    body: Bytes,
+    sessions: &mut FetchSessions,
+    output: &mut Output,
+) -> Result<Option<CoreId>, Closed> {
+    let Output { encoder, gap_fillers } = output;
+    match header.api_key {
+        ApiKey::FETCH => {
+            let (response, only_core) =
+                fetch::handle(call, decode(header, body)?, sessions, gap_fillers).await;
+            frame::encode_response::<FetchRequest>(
+                encoder,
+                header.correlation_id,
+                call.version,
+                &response,
+            );
+            return Ok(only_core);
+        }
+        ApiKey::API_VERSIONS if !ApiVersionsRequest::VERSIONS.contains(&call.version) => {
+            frame::encode_response::<ApiVersionsRequest>(
+                encoder,
+                header.correlation_id,
+                0,
+                &api_versions::refuse_version(),
+            );
+        }
+        _ => answer_plain(call, header, body, encoder).await?,
+    }
+    Ok(None)
+}
+
+fn decode<R: Request>(header: &RequestHeader, body: Bytes) -> Result<R, Closed> {
+    match R::VERSIONS.contains(&header.api_version) {
+        true => Ok(R::decode(body, header.api_version)?),
+        false => Err(Closed::Unsupported { key: R::KEY, version: header.api_version }),
+    }
+}

@@ -68,6 +68,9 @@ settings! {
         "core.controller.cpu": Int(0, MAX_CPUS as i32 - 1) => core_controller_cpu: Option<usize>;
         /// Each core's budget for requests in flight. When it is spent, new requests wait.
         "core.memory.bytes": Long(1 << 20), default "67108864" => core_memory_bytes: usize;
+        /// The size at which a core starts another journal file. It also limits how much of what
+        /// the journal holds waits in memory for its segment.
+        "core.journal.bytes": Long(4096), default "16777216" => core_journal_bytes: u64;
         /// How cores do I/O. `auto` takes io_uring, or epoll with a warning where that is forbidden.
         "io.engine": OneOfAnyCase(&["auto", "uring", "epoll"]), default "auto"
             => io_engine: EngineChoice;

@@ -1,0 +1,51 @@
+//! ApiVersions: what this broker serves.
+
+use corelane_protocol::{
+    ApiKey, ErrorCode,
+    messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse},
+};
+
+use super::{Call, SERVED};
+
+const FIRST_WITH_SOFTWARE: i16 = 3;
+
+pub(super) async fn handle(call: &Call<'_>, request: ApiVersionsRequest) -> ApiVersionsResponse {
+    let software = [&request.client_software_name, &request.client_software_version];
+    if call.version >= FIRST_WITH_SOFTWARE
+        && !software.into_iter().all(|label| is_software_label(label))
+    {
+        return ApiVersionsResponse {
+            error_code: ErrorCode::INVALID_REQUEST,
+            ..Default::default()
+        };
+    }
+    ApiVersionsResponse { api_keys: advertised().collect(), ..Default::default() }
+}
+
+/// To be sent in version 0, which every client can read, so that it tries again with a known one.
+pub(super) fn refuse_version() -> ApiVersionsResponse {
+    let api_keys = advertised().filter(|api| api.api_key == ApiKey::API_VERSIONS.0).collect();
+    ApiVersionsResponse {
+        error_code: ErrorCode::UNSUPPORTED_VERSION,
+        api_keys,
+        ..Default::default()
+    }
+}
+
+fn advertised() -> impl Iterator<Item = ApiVersion> {
+    let mut apis: Vec<_> = SERVED.iter().collect();
+    apis.sort_by_key(|(key, _)| key.0);
+    apis.into_iter().map(|(key, versions)| ApiVersion {
+        api_key: key.0,
+        // As in Kafka: older librdkafka compresses nothing unless Produce is listed from version 0.
+        min_version: if *key == ApiKey::PRODUCE { 0 } else { *versions.start() },
+        max_version: *versions.end(),
+    })
+}
+
+fn is_software_label(label: &str) -> bool {
+    let is_alphanumeric = |c: char| c.is_ascii_alphanumeric();
+    label.starts_with(is_alphanumeric)
+        && label.ends_with(is_alphanumeric)
+        && label.chars().all(|c| is_alphanumeric(c) || c == '-' || c == '.')
+}

@@ -1,0 +1,182 @@
+//! Fetch: gathers file ranges from the cores that own them, waiting for records if asked to.
+
+mod session;
+
+use std::{rc::Rc, time::Duration};
+
+use corelane_protocol::{
+    ErrorCode, Records,
+    messages::fetch::{
+        EpochEndOffset, FetchRequest, FetchResponse, FetchableTopicResponse, PartitionData,
+    },
+};
+use corelane_storage::PartitionId;
+
+pub(crate) use self::session::FetchSessions;
+use self::session::Session;
+use super::{Call, routing::OnlyCore};
+use crate::{
+    partition::{FetchQuery, Fetched, ReadBudget},
+    shard::{CoreId, Route, Shard, TopicKey},
+};
+
+const FIRST_WITH_STORAGE_ERROR: i16 = 6;
+const READ_COMMITTED: i8 = 1;
+/// A parked fetch does not notice that its client has gone, so its wait is limited.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
+type Answer = Result<Fetched, ErrorCode>;
+
+/// The records go to `gap_fillers`. Also returns the core that owns all the partitions, if one does.
+pub(super) async fn handle(
+    call: &Call<'_>,
+    request: FetchRequest,
+    sessions: &mut FetchSessions,
+    gap_fillers: &mut Vec<Fetched>,
+) -> (FetchResponse, Option<CoreId>) {
+    let shard = call.shard;
+    let mut session =
+        match sessions.begin(&request, call.version, &shard.node.fetch_sessions, shard.io.random())
+        {
+            Ok(session) => session,
+            Err(error_code) => return (FetchResponse { error_code, ..Default::default() }, None),
+        };
+    let max_bytes = (request.max_bytes.max(0) as usize).min(call.config.fetch_max_bytes);
+    let min_bytes = (request.min_bytes.max(0) as usize).min(max_bytes);
+    let deadline =
+        shard.io.now() + Duration::from_millis(request.max_wait_ms.max(0) as u64).min(LONGEST_WAIT);
+    // Replicas do not fetch through this API, so whoever claims to be one is not.
+    let is_replica = request.replica_id >= 0 || request.replica_state.replica_id >= 0;
+    let is_read_committed = request.isolation_level == READ_COMMITTED;
+    drop(request);
+
+    let mut only_core = OnlyCore::default();
+    let answers = loop {
+        let queries = route(shard, &session, is_replica);
+        queries.iter().flatten().for_each(|(route, _)| only_core.observe(route.core));
+        let mut answers = shard
+            .scatter(queries.iter().copied(), move |shard, queries| read(shard, queries, max_bytes))
+            .await;
+        let bytes = trim(&mut answers, &session, max_bytes);
+        if bytes >= min_bytes || !is_worth_waiting(&answers) || shard.io.now() >= deadline {
+            break answers;
+        }
+        let seen = queries
+            .iter()
+            .zip(answers)
+            .filter_map(|(query, answer)| Some((query.ok()?.0, answer.ok()?.high_watermark)));
+        shard.await_records(seen.collect(), min_bytes - bytes, deadline).await;
+    };
+
+    let described = session.entries().zip(answers).map(|(entry, answer)| {
+        let data = describe(entry.partition, &answer, call.version, is_read_committed);
+        gap_fillers.extend(answer.ok().filter(|fetched| !fetched.records.is_empty()));
+        data
+    });
+    let described = described.collect();
+    let responses = group_by_topic(session.conclude(described));
+    let response = FetchResponse { session_id: session.id(), responses, ..Default::default() };
+    sessions.keep(session);
+    (response, only_core.get())
+}
+
+fn route(
+    shard: &Shard,
+    session: &Session,
+    is_replica: bool,
+) -> Vec<Result<(Route, FetchQuery), ErrorCode>> {
+    shard.with_view(|view| {
+        let queries = session.entries().map(|entry| {
+            let route = view.topic(&entry.topic)?.route(entry.partition)?;
+            if is_replica {
+                Err(ErrorCode::NOT_LEADER_OR_FOLLOWER)
+            } else {
+                Ok((route, entry.query))
+            }
+        });
+        queries.collect()
+    })
+}
+
+async fn read(
+    shard: Rc<Shard>,
+    queries: Vec<(PartitionId, FetchQuery)>,
+    max_bytes: usize,
+) -> Vec<Answer> {
+    let (mut answers, mut budget) = (Vec::with_capacity(queries.len()), ReadBudget::new(max_bytes));
+    for (id, query) in queries {
+        answers.push(async { shard.partition(id)?.fetch(query, &mut budget).await }.await);
+    }
+    answers
+}
+
+/// Each core kept to the limits on its own. This makes them hold for all together: only the very
+/// first batch may exceed one. Returns the bytes that remain.
+fn trim(answers: &mut [Answer], session: &Session, max_bytes: usize) -> usize {
+    let mut total = 0;
+    for (entry, answer) in session.entries().zip(answers) {
+        if let Ok(Fetched { records, .. }) = answer {
+            records.limit(entry.query.max_bytes.min(max_bytes.saturating_sub(total)), total == 0);
+            total += records.len();
+        }
+    }
+    total
+}
+
+fn is_worth_waiting(answers: &[Answer]) -> bool {
+    let can_grow = |fetched: &Fetched| fetched.diverging.is_none() && !fetched.is_cut_short;
+    !answers.is_empty() && answers.iter().all(|answer| answer.as_ref().is_ok_and(can_grow))
+}
+
+fn describe(
+    partition_index: i32,
+    answer: &Answer,
+    version: i16,
+    is_read_committed: bool,
+) -> PartitionData {
+    let blank = PartitionData {
+        partition_index,
+        high_watermark: -1,
+        aborted_transactions: None,
+        ..Default::default()
+    };
+    match answer {
+        Ok(fetched) => PartitionData {
+            high_watermark: fetched.high_watermark.0,
+            last_stable_offset: fetched.high_watermark.0,
+            log_start_offset: fetched.log_start_offset.0,
+            aborted_transactions: is_read_committed.then(Vec::new),
+            records: if fetched.records.is_empty() {
+                Records::default()
+            } else {
+                Records::Gap(fetched.records.len())
+            },
+            diverging_epoch: fetched.diverging.map_or_else(Default::default, |(epoch, end)| {
+                EpochEndOffset { epoch: epoch.0, end_offset: end.0 }
+            }),
+            ..blank
+        },
+        Err(ErrorCode::KAFKA_STORAGE_ERROR) if version < FIRST_WITH_STORAGE_ERROR => {
+            PartitionData { error_code: ErrorCode::NOT_LEADER_OR_FOLLOWER, ..blank }
+        }
+        Err(error_code) => PartitionData { error_code: *error_code, ..blank },
+    }
+}
+
+/// Joins neighbours only, since the order of partitions is the order in which they were served.
+fn group_by_topic(partitions: Vec<(TopicKey, PartitionData)>) -> Vec<FetchableTopicResponse> {
+    let mut groups: Vec<(TopicKey, Vec<PartitionData>)> = Vec::new();
+    for (topic, data) in partitions {
+        match groups.last_mut().filter(|(last, _)| *last == topic) {
+            Some((_, group)) => group.push(data),
+            None => groups.push((topic, vec![data])),
+        }
+    }
+    let topics = groups.into_iter().map(|(topic, partitions)| match topic {
+        TopicKey::Name(topic) => FetchableTopicResponse { topic, partitions, ..Default::default() },
+        TopicKey::Id(topic_id) => {
+            FetchableTopicResponse { topic_id, partitions, ..Default::default() }
+        }
+    });
+    topics.collect()
+}

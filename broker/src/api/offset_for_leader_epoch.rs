@@ -1,0 +1,55 @@
+//! OffsetForLeaderEpoch: where an epoch ends, so that a client can tell whether the log was cut.
+
+use corelane_protocol::{
+    LeaderEpoch,
+    messages::offset_for_leader_epoch::{
+        EpochEndOffset, OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse,
+        OffsetForLeaderTopicResult,
+    },
+};
+
+use super::{Call, routing::optional_epoch};
+
+pub(super) async fn handle(
+    call: &Call<'_>,
+    request: OffsetForLeaderEpochRequest,
+) -> OffsetForLeaderEpochResponse {
+    let queries: Vec<_> = call.shard.with_view(|view| {
+        let asked = request
+            .topics
+            .iter()
+            .flat_map(|topic| topic.partitions.iter().map(move |partition| (topic, partition)));
+        let queries = asked.map(|(topic, partition)| {
+            let route = view.topic_named(&topic.topic)?.route(partition.partition)?;
+            Ok((
+                route,
+                (
+                    LeaderEpoch(partition.leader_epoch),
+                    optional_epoch(partition.current_leader_epoch),
+                ),
+            ))
+        });
+        queries.collect()
+    });
+    let answers = call.shard.scatter(queries, |shard, queries| async move {
+        queries
+            .into_iter()
+            .map(|(id, (epoch, believed))| shard.partition(id)?.end_of_epoch(epoch, believed))
+            .collect()
+    });
+    let mut answers = answers.await.into_iter();
+    let topics = request.topics.into_iter().map(|topic| {
+        let partitions = topic.partitions.iter().zip(&mut answers).map(|(asked, answer)| {
+            let blank = EpochEndOffset { partition: asked.partition, ..Default::default() };
+            match answer {
+                Ok(Some((epoch, end))) => {
+                    EpochEndOffset { leader_epoch: epoch.0, end_offset: end.0, ..blank }
+                }
+                Ok(None) => blank,
+                Err(error_code) => EpochEndOffset { error_code, ..blank },
+            }
+        });
+        OffsetForLeaderTopicResult { partitions: partitions.collect(), topic: topic.topic }
+    });
+    OffsetForLeaderEpochResponse { topics: topics.collect(), ..Default::default() }
+}

@@ -1,0 +1,223 @@
+//! Produce: checks each batch where it arrived, and appends it on the core that owns its partition.
+
+use std::rc::Rc;
+
+use bytes::Bytes;
+use corelane_protocol::{
+    Encoder, ErrorCode, RequestHeader, Str,
+    batch::{self, Batch, Rejection},
+    frame,
+    messages::produce::{
+        BatchIndexAndErrorMessage, PartitionProduceData, PartitionProduceResponse, ProduceRequest,
+        ProduceResponse, TopicProduceData, TopicProduceResponse,
+    },
+};
+use corelane_storage::PartitionId;
+
+use super::{decode, routing::OnlyCore};
+use crate::{
+    connection::Closed,
+    partition::{Acks, Outcome, Receipts},
+    platform::sync::Permit,
+    shard::{ByCore, CoreId, Route, Shard, TopicView},
+};
+
+const FIRST_WITH_TOPIC_IDS: i16 = 13;
+const FIRST_WITH_STORAGE_ERROR: i16 = 4;
+
+/// A produce whose batches have their places, and whose reply waits for them to be stored.
+pub(crate) struct PendingProduce {
+    pub(crate) receipts: Rc<Receipts>,
+    correlation_id: i32,
+    version: i16,
+    wants_reply: bool,
+    /// Without their records.
+    topics: Vec<TopicProduceData>,
+}
+
+/// Also returns the core that owns all of the request's partitions, if one does.
+pub(crate) fn begin_produce(
+    shard: &Rc<Shard>,
+    header: &RequestHeader,
+    body: Bytes,
+    memory: Option<Permit>,
+) -> Result<(PendingProduce, Option<CoreId>), Closed> {
+    let ProduceRequest { acks, topic_data: mut topics, transactional_id, .. } =
+        decode(header, body)?;
+    let (version, now_ms) = (header.api_version, shard.io.wall_ms());
+    let receipts =
+        Receipts::new(topics.iter().map(|topic| topic.partition_data.len()).sum(), memory);
+    let rules = Rules { version, now_ms, acks, is_transactional: transactional_id.is_some() };
+    let (mut elsewhere, mut only_core) = (ByCore::new(), OnlyCore::default());
+    shard.with_view(|view| {
+        for topic in &mut topics {
+            let known = match version >= FIRST_WITH_TOPIC_IDS {
+                true => view.topic_with_id(topic.topic_id),
+                false => view.topic_named(&topic.name),
+            };
+            for partition in &mut topic.partition_data {
+                match rules.check(known, partition) {
+                    Ok((route, batch)) if route.core == shard.core => {
+                        only_core.observe(route.core);
+                        append(shard, route.partition, batch, rules.acks(), &receipts, now_ms);
+                    }
+                    Ok((route, batch)) => {
+                        only_core.observe(route.core);
+                        let place = receipts.push_pending(Outcome::unknown());
+                        elsewhere.push(route.core, (place, (route.partition, batch)));
+                    }
+                    Err(rejection) => receipts.push(Outcome::refused(rejection)),
+                }
+            }
+        }
+    });
+    for (core, batches) in elsewhere.into_groups() {
+        forward(shard, core, batches, rules.acks(), receipts.clone());
+    }
+    receipts.close();
+    let pending = PendingProduce {
+        receipts,
+        correlation_id: header.correlation_id,
+        version,
+        wants_reply: acks != 0,
+        topics,
+    };
+    Ok((pending, only_core.get()))
+}
+
+struct Rules {
+    version: i16,
+    now_ms: i64,
+    acks: i16,
+    is_transactional: bool,
+}
+
+impl Rules {
+    fn acks(&self) -> Acks {
+        if self.acks == -1 { Acks::All } else { Acks::Leader }
+    }
+
+    fn check(
+        &self,
+        topic: Result<&TopicView, ErrorCode>,
+        partition: &mut PartitionProduceData,
+    ) -> Result<(Route, Batch), Rejection> {
+        let records = partition.records.take().unwrap_or_default();
+        let route = topic?.route(partition.index)?;
+        if !(-1..=1).contains(&self.acks) {
+            return Err(ErrorCode::INVALID_REQUIRED_ACKS.into());
+        }
+        let batch =
+            batch::validate(records, &topic?.config.batch_rules, self.version, self.now_ms)?;
+        match (batch.header.is_transactional(), self.is_transactional) {
+            (false, _) => Ok((route, batch)),
+            (true, false) => Err(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED.into()),
+            (true, true) => Err(Rejection::new(
+                ErrorCode::INVALID_TXN_STATE,
+                "Corelane has no transactions yet",
+            )),
+        }
+    }
+}
+
+fn append(
+    shard: &Shard,
+    id: PartitionId,
+    batch: Batch,
+    acks: Acks,
+    receipts: &Rc<Receipts>,
+    now_ms: i64,
+) {
+    match shard.partition(id) {
+        Ok(partition) => partition.append(batch, acks, receipts, now_ms),
+        Err(code) => receipts.push(Outcome::refused(code)),
+    }
+}
+
+/// The appends run as the job arrives, so they keep the order of this connection's requests.
+fn forward(
+    shard: &Shard,
+    core: CoreId,
+    batches: Vec<(usize, (PartitionId, Batch))>,
+    acks: Acks,
+    receipts: Rc<Receipts>,
+) {
+    let (places, batches): (Vec<_>, Vec<_>) = batches.into_iter().unzip();
+    let asked = shard.node.cores.ask(&shard.io, core, move |owner| {
+        let (there, now_ms) = (Receipts::new(batches.len(), None), owner.io.wall_ms());
+        batches.into_iter().for_each(|(id, batch)| append(&owner, id, batch, acks, &there, now_ms));
+        there.close();
+        async move {
+            there.done().await;
+            there.take()
+        }
+    });
+    shard.io.spawn(async move {
+        let mut outcomes = asked.await.into_iter().flatten();
+        for place in places {
+            receipts.settle(
+                place,
+                outcomes
+                    .next()
+                    .unwrap_or_else(|| Outcome::refused(ErrorCode::NOT_LEADER_OR_FOLLOWER)),
+            );
+        }
+    });
+}
+
+impl PendingProduce {
+    /// Call once the receipts are done.
+    pub(crate) fn finish(self, out: &mut Encoder) -> Result<(), Closed> {
+        let mut outcomes = self.receipts.take().into_iter();
+        if !self.wants_reply {
+            return if outcomes.all(|outcome| outcome.result.is_ok()) {
+                Ok(())
+            } else {
+                Err(Closed::UnacknowledgedFailure)
+            };
+        }
+        let responses = self.topics.into_iter().map(|topic| {
+            let partitions = topic.partition_data.iter().zip(&mut outcomes);
+            let partition_responses = partitions
+                .map(|(partition, outcome)| describe(partition.index, outcome, self.version));
+            TopicProduceResponse {
+                partition_responses: partition_responses.collect(),
+                name: topic.name,
+                topic_id: topic.topic_id,
+            }
+        });
+        let response = ProduceResponse { responses: responses.collect(), ..Default::default() };
+        frame::encode_response::<ProduceRequest>(out, self.correlation_id, self.version, &response);
+        Ok(())
+    }
+}
+
+fn describe(index: i32, outcome: Outcome, version: i16) -> PartitionProduceResponse {
+    let log_start_offset = outcome.log_start_offset.map_or(-1, |offset| offset.0);
+    let blank = PartitionProduceResponse { index, log_start_offset, ..Default::default() };
+    match outcome.result {
+        Ok((base_offset, log_append_time_ms)) => {
+            PartitionProduceResponse { base_offset: base_offset.0, log_append_time_ms, ..blank }
+        }
+        Err(rejection) => {
+            let Rejection { code, message, record_errors } = *rejection;
+            let record_errors =
+                record_errors.into_iter().map(|(batch_index, message)| BatchIndexAndErrorMessage {
+                    batch_index,
+                    batch_index_error_message: Some(message.into()),
+                });
+            PartitionProduceResponse {
+                error_code: match code {
+                    ErrorCode::KAFKA_STORAGE_ERROR if version < FIRST_WITH_STORAGE_ERROR => {
+                        ErrorCode::NOT_LEADER_OR_FOLLOWER
+                    }
+                    code => code,
+                },
+                base_offset: -1,
+                record_errors: record_errors.collect(),
+                error_message: message.map(Str::from),
+                ..blank
+            }
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Small things that the requests for partitions have in common.
+
+use corelane_protocol::LeaderEpoch;
+
+use crate::shard::CoreId;
+
+/// The wire spells "no epoch" as -1.
+pub(super) fn optional_epoch(raw: i32) -> Option<LeaderEpoch> {
+    (raw != -1).then_some(LeaderEpoch(raw))
+}
+
+/// Finds out whether one core owns all the partitions of a request.
+#[derive(Clone, Copy, Default)]
+pub(super) enum OnlyCore {
+    #[default]
+    NoneYet,
+    One(CoreId),
+    Several,
+}
+
+impl OnlyCore {
+    pub(super) fn observe(&mut self, core: CoreId) {
+        *self = match *self {
+            Self::NoneYet => Self::One(core),
+            Self::One(only) if only == core => Self::One(core),
+            _ => Self::Several,
+        };
+    }
+
+    pub(super) fn get(self) -> Option<CoreId> {
+        if let Self::One(core) = self { Some(core) } else { None }
+    }
+}

@@ -1,0 +1,114 @@
+//! Cuts a connection's bytes into frames, reserving memory for each before reading it.
+
+use bytes::{Buf, Bytes, BytesMut};
+
+use super::{Closed, registry::Activity};
+use crate::{
+    platform::{Socket, sync::Permit},
+    shard::Shard,
+};
+
+const SIZE_BYTES: usize = 4;
+/// Every connection may hold this much without asking.
+const BASE_BYTES: usize = 2 * 1024;
+/// Room for the frames that a client pipelines, so that one read takes them all.
+const FRAMES_AHEAD: usize = 6;
+const MAX_READ_AHEAD_BYTES: usize = 512 * 1024;
+
+pub(super) struct Frames<'a> {
+    shard: &'a Shard,
+    socket: &'a Socket,
+    activity: &'a Activity,
+    buffer: BytesMut,
+    /// What a new buffer may hold beyond the frame that it is for, and the permit for that.
+    read_ahead: Option<(usize, Permit)>,
+}
+
+impl<'a> Frames<'a> {
+    pub(super) fn new(
+        shard: &'a Shard,
+        socket: &'a Socket,
+        activity: &'a Activity,
+        unread: BytesMut,
+    ) -> Self {
+        Self { shard, socket, activity, buffer: unread, read_ahead: None }
+    }
+
+    pub(super) fn into_unread(self) -> BytesMut {
+        self.buffer
+    }
+
+    /// A small frame on a connection with nothing else in flight never waits for memory, so that
+    /// heartbeats and metadata requests pass while producers are held back.
+    pub(super) async fn next(&mut self, is_quiet: bool) -> Result<(Bytes, Option<Permit>), Closed> {
+        self.fill(SIZE_BYTES).await?;
+        let (claimed, limit) = (self.buffer.get_i32(), self.shard.connections.max_frame_bytes);
+        let size = usize::try_from(claimed).ok().filter(|size| *size <= limit);
+        let size = size.ok_or(Closed::FrameSize { size: claimed, limit })?;
+        let memory = match is_quiet && size <= BASE_BYTES {
+            true => None,
+            false => Some(self.shard.connections.memory.acquire(size).await),
+        };
+        self.size_read_ahead(size);
+        if self.buffer.len() < size {
+            self.activity.last_progress.set(self.shard.io.now());
+            self.activity.is_inside_frame.set(true);
+            self.fill(size).await?;
+            self.activity.is_inside_frame.set(false);
+        }
+        Ok((self.buffer.split_to(size).freeze(), memory))
+    }
+
+    /// Frames too large to share a buffer get none: their first part would only be copied again.
+    fn size_read_ahead(&mut self, frame_bytes: usize) {
+        let wanted = match frame_bytes * FRAMES_AHEAD {
+            _ if frame_bytes > MAX_READ_AHEAD_BYTES / 4 => 0,
+            wanted => wanted.min(MAX_READ_AHEAD_BYTES),
+        };
+        let held = self.read_ahead.as_ref().map_or(BASE_BYTES, |(bytes, _)| *bytes);
+        if wanted > held * 2 || (self.read_ahead.is_some() && wanted < held / 8) {
+            self.read_ahead = None;
+            if wanted > BASE_BYTES {
+                self.read_ahead = self
+                    .shard
+                    .connections
+                    .read_ahead
+                    .try_acquire(wanted)
+                    .map(|permit| (wanted, permit));
+            }
+        }
+    }
+
+    async fn fill(&mut self, len: usize) -> Result<(), Closed> {
+        while self.buffer.len() < len {
+            self.make_room(len);
+            let (received, buffer) =
+                self.shard.io.recv(self.socket, std::mem::take(&mut self.buffer)).await;
+            self.buffer = buffer;
+            if received? == 0 {
+                return Err(Closed::ByClient);
+            }
+            self.activity.last_progress.set(self.shard.io.now());
+        }
+        Ok(())
+    }
+
+    fn make_room(&mut self, len: usize) {
+        let allowance = self.read_ahead.as_ref().map_or(BASE_BYTES, |(bytes, _)| *bytes);
+        let capacity = allowance.max(len + SIZE_BYTES);
+        if self.buffer.is_empty() {
+            // Going back to the front of the buffer is free now, and keeps to warm memory. A
+            // buffer that a large frame left behind is given up instead, or it would sit idle.
+            let fits = self.buffer.try_reclaim(capacity)
+                || self.buffer.capacity() >= len.max(capacity / 2);
+            if fits && self.buffer.capacity() <= capacity * 2 {
+                return;
+            }
+        } else if self.buffer.capacity() >= len {
+            return;
+        }
+        let mut fresh = BytesMut::with_capacity(capacity);
+        fresh.extend_from_slice(&self.buffer);
+        self.buffer = fresh;
+    }
+}

@@ -1,0 +1,124 @@
+//! One client connection: requests in, replies out in the same order.
+
+mod affinity;
+mod frames;
+mod registry;
+mod replies;
+
+use std::{io, rc::Rc, sync::Arc};
+
+use bytes::BytesMut;
+use corelane_protocol::{ApiKey, DecodeError, RequestHeader};
+
+use self::{affinity::Affinity, frames::Frames, replies::Replies};
+pub(crate) use self::{registry::Connections, replies::Output};
+use crate::{
+    api::{self, Call, FetchSessions},
+    platform::Socket,
+    quota::Claim,
+    shard::{CoreId, Shard},
+};
+
+/// Everything that a connection takes along when it moves to another core.
+pub(crate) struct Connection {
+    socket: Socket,
+    listener: Arc<str>,
+    unread: BytesMut,
+    fetch_sessions: FetchSessions,
+    _slot: Claim,
+}
+
+/// Why a connection ends.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Closed {
+    #[error("the client closed it")]
+    ByClient,
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error(
+        "a request claims {size} bytes, but socket.request.max.bytes is {limit}; is the client using TLS, or another protocol?"
+    )]
+    FrameSize { size: i32, limit: usize },
+    #[error("a request is malformed: {0}")]
+    Malformed(#[from] DecodeError),
+    #[error("version {version} of API {key:?} is not served")]
+    Unsupported { key: ApiKey, version: i16 },
+    #[error("a produce with acks=0 failed, and closing is the only way to say so")]
+    UnacknowledgedFailure,
+}
+
+impl Connection {
+    pub(crate) fn new(socket: Socket, listener: Arc<str>, slot: Claim) -> Self {
+        Self {
+            socket,
+            listener,
+            unread: BytesMut::new(),
+            fetch_sessions: FetchSessions::default(),
+            _slot: slot,
+        }
+    }
+
+    pub(crate) fn start_on(mut self, shard: &Rc<Shard>) {
+        let owner = shard.clone();
+        shard.io.spawn(async move {
+            match self.serve(&owner).await {
+                Ok(core) => return owner.node.cores.post(core, |shard| self.start_on(shard)),
+                Err(Closed::ByClient | Closed::Io(_)) => {}
+                Err(why) => tracing::info!(
+                    "closing the connection from {:?}: {why}",
+                    self.socket.peer_addr()
+                ),
+            }
+            self.socket.shutdown();
+        });
+    }
+
+    /// Serves requests until the connection ends, or belongs on the core that is returned.
+    async fn serve(&mut self, shard: &Rc<Shard>) -> Result<CoreId, Closed> {
+        let activity = Connections::register(shard, &self.socket);
+        let mut frames =
+            Frames::new(shard, &self.socket, &activity, std::mem::take(&mut self.unread));
+        let mut replies = Replies::new(&shard.io, &self.socket, &activity);
+        let mut affinity = Affinity::new(shard.core);
+        let ended = async {
+            loop {
+                replies.make_room().await?;
+                let is_quiet = replies.is_empty();
+                let (frame, memory) = replies.sending_during(frames.next(is_quiet)).await??;
+                let (header, body) = RequestHeader::decode(frame)?;
+                let only_core = if header.api_key == ApiKey::PRODUCE {
+                    let (produce, only_core) = api::begin_produce(shard, &header, body, memory)?;
+                    replies.push(produce);
+                    only_core
+                } else {
+                    // As in Kafka, any other request sees the effects of all before it.
+                    replies.drain().await?;
+                    // A parked fetch must not keep memory from others.
+                    let memory = memory.filter(|_| header.api_key != ApiKey::FETCH);
+                    let call = Call::new(shard, &self.listener, header.api_version);
+                    let answering = api::answer(
+                        &call,
+                        &header,
+                        body,
+                        &mut self.fetch_sessions,
+                        &mut replies.output,
+                    );
+                    let only_core = Box::pin(answering).await?;
+                    drop(memory);
+                    replies.flush().await?;
+                    only_core
+                };
+                if let Some(core) = affinity.observe(only_core) {
+                    return Ok(core);
+                }
+            }
+        };
+        let ended = ended.await;
+        // Requests that were accepted get their replies, whatever came after them.
+        if !matches!(ended, Err(Closed::Io(_) | Closed::UnacknowledgedFailure)) {
+            replies.drain().await?;
+        }
+        self.unread = frames.into_unread();
+        ended
+    }
+}

@@ -1,0 +1,88 @@
+//! What the connections of one core share: its memory budget, and the watch for dead ones.
+
+use std::{
+    cell::{Cell, RefCell},
+    rc::{Rc, Weak},
+    time::Duration,
+};
+
+use crate::{
+    config::Config,
+    platform::{Instant, Socket, sync::Semaphore},
+    shard::Shard,
+};
+
+/// A client that stops in the middle of a frame keeps its memory from the others this long at most.
+const STALLED_FRAME: Duration = Duration::from_secs(30);
+const LONGEST_SWEEP_INTERVAL: Duration = Duration::from_secs(5);
+
+pub(crate) struct Connections {
+    /// For frames, from before they are read until they are dealt with.
+    pub(super) memory: Semaphore,
+    /// For buffers that take several frames in one read. A connection without any is only slower.
+    pub(super) read_ahead: Semaphore,
+    pub(super) max_frame_bytes: usize,
+    max_idle: Option<Duration>,
+    open: RefCell<Vec<Weak<Activity>>>,
+}
+
+pub(super) struct Activity {
+    socket: Socket,
+    pub(super) last_progress: Cell<Instant>,
+    pub(super) is_inside_frame: Cell<bool>,
+}
+
+impl Connections {
+    pub(crate) fn new(config: &Config) -> Self {
+        Self {
+            memory: Semaphore::new(config.core_memory_bytes / 4 * 3),
+            read_ahead: Semaphore::new(config.core_memory_bytes / 4),
+            max_frame_bytes: config.socket_request_max_bytes,
+            max_idle: u64::try_from(config.connections_max_idle_ms).ok().map(Duration::from_millis),
+            open: RefCell::default(),
+        }
+    }
+
+    /// The connection is watched for as long as the result lives.
+    pub(super) fn register(shard: &Rc<Shard>, socket: &Socket) -> Rc<Activity> {
+        let activity = Rc::new(Activity {
+            socket: socket.clone(),
+            last_progress: Cell::new(shard.io.now()),
+            is_inside_frame: Cell::new(false),
+        });
+        let mut open = shard.connections.open.borrow_mut();
+        if open.is_empty() {
+            shard.io.spawn(Self::sweep_while_any(shard.clone()));
+        }
+        open.push(Rc::downgrade(&activity));
+        activity
+    }
+
+    /// One timer for all connections costs less than one for each request.
+    async fn sweep_while_any(shard: Rc<Shard>) {
+        let connections = &shard.connections;
+        let max_idle = connections.max_idle.unwrap_or(Duration::MAX);
+        loop {
+            shard
+                .io
+                .sleep((max_idle / 4).clamp(Duration::from_millis(10), LONGEST_SWEEP_INTERVAL))
+                .await;
+            let mut open = connections.open.borrow_mut();
+            open.retain(|activity| {
+                let Some(activity) = activity.upgrade() else { return false };
+                let limit = if activity.is_inside_frame.get() {
+                    max_idle.min(STALLED_FRAME)
+                } else {
+                    max_idle
+                };
+                if shard.io.now().duration_since(activity.last_progress.get()) > limit {
+                    activity.socket.shutdown();
+                }
+                true
+            });
+            if open.is_empty() {
+                return;
+            }
+        }
+    }
+}

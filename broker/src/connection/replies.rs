@@ -1,0 +1,123 @@
+//! Sends replies in request order, while later produces are already under way.
+
+use std::{collections::VecDeque, future::poll_fn, pin::pin, task::Poll};
+
+use bytes::Bytes;
+use corelane_protocol::Encoder;
+
+use super::{Closed, registry::Activity};
+use crate::{
+    api::PendingProduce,
+    partition::Fetched,
+    platform::{Io, Socket},
+};
+
+const MAX_PRODUCES_IN_FLIGHT: usize = 128;
+
+/// Encoded replies, and the records for the gaps in them.
+#[derive(Default)]
+pub(crate) struct Output {
+    pub(crate) encoder: Encoder,
+    pub(crate) gap_fillers: Vec<Fetched>,
+}
+
+pub(super) struct Replies<'a> {
+    io: &'a Io,
+    socket: &'a Socket,
+    activity: &'a Activity,
+    produces: VecDeque<PendingProduce>,
+    pub(super) output: Output,
+    pieces: Vec<Bytes>,
+}
+
+impl<'a> Replies<'a> {
+    pub(super) fn new(io: &'a Io, socket: &'a Socket, activity: &'a Activity) -> Self {
+        Self {
+            io,
+            socket,
+            activity,
+            produces: VecDeque::new(),
+            output: Output::default(),
+            pieces: Vec::new(),
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.produces.is_empty()
+    }
+
+    pub(super) fn push(&mut self, produce: PendingProduce) {
+        self.produces.push_back(produce);
+    }
+
+    /// Awaits `work`, and meanwhile sends the replies of produces as they finish.
+    pub(super) async fn sending_during<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Closed> {
+        let mut work = pin!(work);
+        loop {
+            let finished =
+                poll_fn(|context| match (work.as_mut().poll(context), self.produces.front()) {
+                    (Poll::Ready(result), _) => Poll::Ready(Some(result)),
+                    (Poll::Pending, Some(oldest)) => {
+                        oldest.receipts.poll_done(context).map(|()| None)
+                    }
+                    (Poll::Pending, None) => Poll::Pending,
+                });
+            match finished.await {
+                Some(result) => return Ok(result),
+                None => self.send_finished().await?,
+            }
+        }
+    }
+
+    pub(super) async fn make_room(&mut self) -> Result<(), Closed> {
+        self.drain_to(MAX_PRODUCES_IN_FLIGHT - 1).await
+    }
+
+    pub(super) async fn drain(&mut self) -> Result<(), Closed> {
+        self.drain_to(0).await
+    }
+
+    async fn drain_to(&mut self, in_flight: usize) -> Result<(), Closed> {
+        while self.produces.len() > in_flight {
+            self.produces[0].receipts.done().await;
+            self.send_finished().await?;
+        }
+        Ok(())
+    }
+
+    async fn send_finished(&mut self) -> Result<(), Closed> {
+        let mut encoded = Ok(());
+        while encoded.is_ok()
+            && let Some(produce) = self.produces.pop_front_if(|produce| produce.receipts.is_done())
+        {
+            encoded = produce.finish(&mut self.output.encoder);
+        }
+        self.flush().await?;
+        encoded
+    }
+
+    pub(super) async fn flush(&mut self) -> Result<(), Closed> {
+        let (mut encoded, gaps) = self.output.encoder.take();
+        let mut sent_through = 0;
+        for (gap, fetched) in gaps.into_iter().zip(std::mem::take(&mut self.output.gap_fillers)) {
+            assert_eq!(gap.len, fetched.records.len(), "records fill their gap exactly");
+            self.pieces.push(encoded.split_to(gap.at - sent_through));
+            sent_through = gap.at;
+            if let Some(range) = &fetched.records.in_file {
+                self.io.send(self.socket, &mut self.pieces, true).await?;
+                self.io.send_file(self.socket, &range.file, range.position, range.len).await?;
+                self.activity.last_progress.set(self.io.now());
+            }
+            self.pieces.extend(Some(fetched.records.in_memory).filter(|bytes| !bytes.is_empty()));
+        }
+        self.pieces.extend(Some(encoded).filter(|bytes| !bytes.is_empty()));
+        if !self.pieces.is_empty() {
+            self.io.send(self.socket, &mut self.pieces, false).await?;
+            self.activity.last_progress.set(self.io.now());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,121 @@
+//! Listens for clients, and deals their connections out to the cores.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use corelane_quorum::Endpoint;
+use futures_lite::future;
+use futures_util::future::join_all;
+
+use super::NodeError;
+use crate::{
+    config::Config,
+    connection::Connection,
+    platform::{Io, Listener},
+    quota::Quota,
+    shard::Cores,
+};
+
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+const WARN_AT_MOST_EVERY: Duration = Duration::from_secs(10);
+
+/// The listeners that serve clients, by name.
+pub(super) struct Listeners(Vec<(Arc<str>, Listener)>);
+
+impl Listeners {
+    pub(super) async fn bind(io: &Io, config: &Config) -> Result<Self, NodeError> {
+        let mut bound = Vec::new();
+        for wanted in config
+            .listeners
+            .iter()
+            .filter(|wanted| !config.controller_listener_names.contains(&wanted.name))
+        {
+            let listener = io.listen(&wanted.host, wanted.port).await;
+            let address = format!("{}:{}", wanted.host, wanted.port);
+            bound.push((
+                wanted.name.as_str().into(),
+                listener.map_err(|source| NodeError::Listen { address, source })?,
+            ));
+        }
+        Ok(Self(bound))
+    }
+
+    pub(super) fn advertised(&self, io: &Io, config: &Config) -> Vec<Endpoint> {
+        let endpoints = config.advertised_listeners.iter().filter_map(|advertised| {
+            let (_, bound) = self.0.iter().find(|(name, _)| **name == advertised.name)?;
+            Some(Endpoint {
+                name: advertised.name.clone(),
+                host: if advertised.host.is_empty() {
+                    io.host_name()
+                } else {
+                    advertised.host.clone()
+                },
+                port: if advertised.port == 0 {
+                    bound.local_addr().port()
+                } else {
+                    advertised.port
+                },
+            })
+        });
+        endpoints.collect()
+    }
+
+    /// Accepts up to `max_connections` at a time until `until` finishes, then stops listening.
+    pub(super) async fn accept_during(
+        self,
+        io: &Io,
+        config: &Config,
+        cores: &Cores,
+        max_connections: usize,
+        until: impl Future<Output = ()>,
+    ) {
+        let limit = max_connections.min(config.max_connections);
+        let slots = Quota::new(limit);
+        let accept = async |(name, listener): &(Arc<str>, Listener)| {
+            let mut quiet_until = io.now();
+            let mut warn = |problem: fmt::Arguments<'_>| {
+                if io.now() >= quiet_until {
+                    quiet_until = io.now() + WARN_AT_MOST_EVERY;
+                    tracing::warn!("{name} turns connections away: {problem}");
+                }
+            };
+            for core in cores.all().cycle() {
+                match (io.accept(listener).await, slots.claim()) {
+                    (Ok(socket), Some(slot)) => {
+                        // A socket that refuses a size keeps the kernel's, which works as well.
+                        socket
+                            .set_buffer_sizes(
+                                config.socket_send_buffer_bytes,
+                                config.socket_receive_buffer_bytes,
+                            )
+                            .ok();
+                        let connection = Connection::new(socket, name.clone(), slot);
+                        cores.post(core, |shard| connection.start_on(shard));
+                    }
+                    (Ok(_), None) => warn(format_args!(
+                        "{limit} are open; raise max.connections or the limit on open files"
+                    )),
+                    (Err(error), _) => {
+                        warn(format_args!("{error}"));
+                        io.sleep(PAUSE_AFTER_ERROR).await;
+                    }
+                }
+            }
+        };
+        let for_ever = async {
+            join_all(self.0.iter().map(accept)).await;
+            future::pending().await
+        };
+        future::or(until, for_ever).await;
+    }
+}
+
+impl fmt::Display for Listeners {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let each: Vec<_> = self
+            .0
+            .iter()
+            .map(|(name, listener)| format!("{name}://{}", listener.local_addr()))
+            .collect();
+        f.write_str(&each.join(", "))
+    }
+}

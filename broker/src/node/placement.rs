@@ -1,0 +1,144 @@
+//! Decides which core and which log folder each of this node's partitions gets.
+
+use std::sync::Arc;
+
+use corelane_quorum::{Image, PartitionState, Topic};
+use corelane_storage::{PartitionId, folder};
+
+use super::leftovers::Leftovers;
+use crate::{
+    config::{Config, TopicConfig},
+    shard::{Change, CoreId, Home, Opening, TopicView, View},
+};
+
+/// The steps from one view to the next. Both lists have an entry for each core.
+pub(super) struct Plan {
+    pub(super) removals: Vec<Vec<Change>>,
+    pub(super) changes: Vec<Vec<Change>>,
+    pub(super) view: Arc<View>,
+}
+
+pub(super) struct Placement {
+    config: Arc<Config>,
+    view: View,
+    default_topic_config: Arc<TopicConfig>,
+    partitions_by_core: Vec<usize>,
+    partitions_by_log_dir: Vec<usize>,
+}
+
+impl Placement {
+    /// Starts without any of `image`'s topics.
+    pub(super) fn new(config: Arc<Config>, cores: usize, image: &Image) -> Self {
+        Self {
+            view: View::new(Image::empty(image.cluster_id())),
+            default_topic_config: Arc::new(TopicConfig::resolve(&config, &Default::default())),
+            partitions_by_core: vec![0; cores],
+            partitions_by_log_dir: vec![0; config.log_dirs.len()],
+            config,
+        }
+    }
+
+    pub(super) fn view(&self) -> Arc<View> {
+        Arc::new(self.view.clone())
+    }
+
+    pub(super) fn advance(&mut self, image: &Image, leftovers: &mut Leftovers) -> Plan {
+        let for_each_core =
+            || self.partitions_by_core.iter().map(|_| Vec::new()).collect::<Vec<_>>();
+        let (mut removals, mut changes) = (for_each_core(), for_each_core());
+        // All old entries go first, since a new topic may have the name of a deleted one.
+        let changed =
+            image.changed_topics(&self.view.image).into_iter().map(|id| (id, self.view.remove(id)));
+        for (id, old) in changed.collect::<Vec<_>>() {
+            let topic = image.topic(id);
+            for (index, home) in (0..).zip(old.iter().flat_map(|old| &old.homes)) {
+                let stays = topic
+                    .and_then(|topic| topic.partition(index))
+                    .is_some_and(|state| self.is_hosted(state));
+                if let Some(home) = home.filter(|_| !stays) {
+                    self.partitions_by_core[home.core.0] -= 1;
+                    self.partitions_by_log_dir[home.log_dir] -= 1;
+                    removals[home.core.0].push(Change::Remove(PartitionId { topic: id, index }));
+                }
+            }
+            if let Some(topic) = topic {
+                let placed = self.place_topic(topic, old.as_deref(), leftovers, &mut changes);
+                self.view.insert(placed);
+            }
+        }
+        self.view.image = image.clone();
+        Plan { removals, changes, view: self.view() }
+    }
+
+    fn is_hosted(&self, partition: &PartitionState) -> bool {
+        partition.replicas.contains(&self.config.node_id)
+    }
+
+    fn place_topic(
+        &mut self,
+        topic: &Arc<Topic>,
+        old: Option<&TopicView>,
+        leftovers: &mut Leftovers,
+        changes: &mut [Vec<Change>],
+    ) -> TopicView {
+        let config = match old.filter(|old| old.topic.configs == topic.configs) {
+            Some(old) => old.config.clone(),
+            None if topic.configs.is_empty() => self.default_topic_config.clone(),
+            None => Arc::new(TopicConfig::resolve(&self.config, &topic.configs)),
+        };
+        // A leader has more to do than a follower, so each kind is spread on its own.
+        let mut of_topic_by_core = [vec![0; changes.len()], vec![0; changes.len()]];
+        let mut homes = Vec::with_capacity(topic.partitions.len());
+        for (index, state) in (0..).zip(&topic.partitions) {
+            let id = PartitionId { topic: topic.id, index };
+            let alike = &mut of_topic_by_core
+                [usize::from(state.replicas.first() == Some(&self.config.node_id))];
+            let kept = old.and_then(|old| Some((old, (*old.homes.get(index as usize)?)?)));
+            let home = self.is_hosted(state).then(|| match kept {
+                Some((old, home)) => {
+                    if !Arc::ptr_eq(&old.config, &config)
+                        || !Arc::ptr_eq(&old.topic.partitions[index as usize], state)
+                    {
+                        changes[home.core.0].push(Change::Update(
+                            id,
+                            config.clone(),
+                            state.clone(),
+                        ));
+                    }
+                    home
+                }
+                None => {
+                    let name = folder::name(&topic.name, index);
+                    let (log_dir, recovery) = leftovers.take(id, &name).unzip();
+                    let home = self.new_home(alike, log_dir);
+                    let (config, assignment, recovery) =
+                        (config.clone(), state.clone(), recovery.unwrap_or_default());
+                    changes[home.core.0].push(Change::Open(
+                        id,
+                        Opening { name, log_dir: home.log_dir, config, assignment, recovery },
+                    ));
+                    home
+                }
+            });
+            home.inspect(|home| alike[home.core.0] += 1);
+            homes.push(home);
+        }
+        TopicView { topic: topic.clone(), config, homes }
+    }
+
+    /// A topic is spread evenly first, since its partitions tend to be equally busy.
+    fn new_home(&mut self, alike_by_core: &[usize], log_dir: Option<usize>) -> Home {
+        let core = (0..alike_by_core.len())
+            .min_by_key(|core| (alike_by_core[*core], self.partitions_by_core[*core]));
+        let emptiest = || {
+            (0..self.partitions_by_log_dir.len()).min_by_key(|dir| self.partitions_by_log_dir[*dir])
+        };
+        let home = Home {
+            core: CoreId(core.unwrap_or(0)),
+            log_dir: log_dir.or_else(emptiest).unwrap_or(0),
+        };
+        self.partitions_by_core[home.core.0] += 1;
+        self.partitions_by_log_dir[home.log_dir] += 1;
+        home
+    }
+}

@@ -1,0 +1,174 @@
+//! Drives one journal: a write for each turn's batches, and a fresh file when one is full.
+
+use std::{cell::RefCell, collections::BTreeMap, path::PathBuf, rc::Rc, time::Duration};
+
+use corelane_protocol::batch::Batch;
+use corelane_storage::{
+    PartitionId, StorageError,
+    journal::{Durability, Frame, JournalFile},
+};
+use futures_util::{StreamExt, stream};
+use rustc_hash::FxHashMap;
+
+use super::Partition;
+use crate::platform::{Instant, Io};
+
+/// With this many full files waiting for their segments, batches go straight to segments instead.
+const MAX_RETIRING_FILES: usize = 2;
+const CONCURRENT_RETIREMENTS: usize = 16;
+const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(5);
+
+pub(super) struct Journal {
+    io: Io,
+    log_dir: PathBuf,
+    durability: Durability,
+    file_bytes: u64,
+    state: RefCell<State>,
+}
+
+#[derive(Default)]
+struct State {
+    frame: Frame,
+    frame_number: u64,
+    /// The partitions with a batch in `frame`.
+    members: Vec<Rc<Partition>>,
+    /// `None` while no file is open, and while the writing task has it.
+    current: Option<Current>,
+    spare: Option<JournalFile<Io>>,
+    is_writing: bool,
+    retiring: usize,
+    paused_until: Option<Instant>,
+}
+
+struct Current {
+    file: JournalFile<Io>,
+    members: FxHashMap<PartitionId, Rc<Partition>>,
+}
+
+impl Journal {
+    pub(super) fn new(
+        io: Io,
+        log_dir: PathBuf,
+        durability: Durability,
+        file_bytes: u64,
+    ) -> Rc<Self> {
+        Rc::new(Self { io, log_dir, durability, file_bytes, state: RefCell::default() })
+    }
+
+    fn with<R>(&self, f: impl FnOnce(&mut State) -> R) -> R {
+        f(&mut self.state.borrow_mut())
+    }
+
+    /// Returns the number of the frame that took the batch, or `None` if there is no room.
+    pub(super) fn add(
+        self: &Rc<Self>,
+        partition: PartitionId,
+        cuts: u32,
+        batch: &Batch,
+    ) -> Option<u64> {
+        self.with(|state| {
+            state.paused_until.take_if(|until| *until <= self.io.now());
+            let is_full =
+                state.retiring >= MAX_RETIRING_FILES || state.frame.len() as u64 >= self.file_bytes;
+            if is_full || state.paused_until.is_some() {
+                return None;
+            }
+            state.frame.push(partition, cuts, batch);
+            if !std::mem::replace(&mut state.is_writing, true) {
+                self.io.spawn(self.clone().write_frames());
+            }
+            Some(state.frame_number)
+        })
+    }
+
+    /// Has `partition` told what became of the frame that it has just added to.
+    pub(super) fn report_to(&self, partition: Rc<Partition>) {
+        self.with(|state| state.members.push(partition));
+    }
+
+    async fn write_frames(self: Rc<Self>) {
+        let (mut frame, mut members) = (Frame::default(), Vec::new());
+        while self.with(|state| !state.frame.is_empty()) {
+            self.io.end_of_turn().await;
+            let mut current = self.take_file().await;
+            let number = self.with(|state| {
+                std::mem::swap(&mut state.frame, &mut frame);
+                std::mem::swap(&mut state.members, &mut members);
+                state.frame_number += 1;
+                state.frame_number - 1
+            });
+            let written = match &mut current {
+                Ok(current) => current
+                    .file
+                    .append(&mut frame)
+                    .await
+                    .map_err(|error| self.pause(&error))
+                    .is_ok(),
+                Err(_) => false,
+            };
+            frame.clear();
+            for partition in members.drain(..) {
+                partition.frame_finished(self.durability, number, written);
+                if let Ok(current) = &mut current {
+                    current.members.entry(partition.id).or_insert(partition);
+                }
+            }
+            match current {
+                Ok(current) if written && current.file.used_bytes() < self.file_bytes => {
+                    self.with(|state| state.current = Some(current));
+                }
+                Ok(current) => {
+                    self.with(|state| state.retiring += 1);
+                    self.io.spawn(self.clone().retire(current));
+                }
+                Err(error) => self.pause(&error),
+            }
+        }
+        self.with(|state| state.is_writing = false);
+    }
+
+    async fn take_file(&self) -> Result<Current, StorageError> {
+        if let Some(current) = self.with(|state| state.current.take()) {
+            return Ok(current);
+        }
+        let file = match self.with(|state| state.spare.take()) {
+            Some(spare) => spare,
+            None => {
+                let random = [self.io.random(), self.io.random()];
+                Box::pin(JournalFile::create(
+                    self.io.clone(),
+                    &self.log_dir,
+                    self.durability,
+                    random,
+                ))
+                .await?
+            }
+        };
+        Ok(Current { file, members: FxHashMap::default() })
+    }
+
+    fn pause(&self, error: &StorageError) {
+        tracing::warn!("writing straight to segments for a while: {error}");
+        self.with(|state| state.paused_until = Some(self.io.now() + PAUSE_AFTER_ERROR));
+    }
+
+    /// Makes a file's batches as safe in their segments, so that the file can be used again.
+    async fn retire(self: Rc<Self>, Current { mut file, members }: Current) {
+        let in_order: BTreeMap<_, _> = members.into_iter().collect();
+        let outcomes =
+            stream::iter(in_order.values()).map(|partition| partition.make_safe(self.durability));
+        let all_safe = outcomes
+            .buffer_unordered(CONCURRENT_RETIREMENTS)
+            .fold(true, async |all, safe| all && safe)
+            .await;
+        if all_safe {
+            let emptied = file.empty().await.is_ok();
+            if emptied && self.with(|state| state.spare.is_none()) {
+                self.with(|state| state.spare = Some(file));
+            } else if let Err(error) = file.remove().await {
+                tracing::warn!("a spent journal file stays until the next start: {error}");
+            }
+        }
+        self.with(|state| state.retiring -= 1);
+    }
+}

@@ -1,0 +1,75 @@
+//! Answers questions about a partition's offsets: its ends, points in time and epochs.
+
+use corelane_protocol::{ErrorCode, LeaderEpoch, Offset};
+use corelane_storage::{StorageError, TimedOffset};
+
+use super::Partition;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum QueryTarget {
+    Earliest,
+    Latest,
+    MaxTimestamp,
+    /// The newest offset in tiered storage, of which there is none.
+    LatestTiered,
+    AtOrAfter(i64),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct OffsetQuery {
+    pub(crate) target: QueryTarget,
+    pub(crate) leader_epoch: Option<LeaderEpoch>,
+}
+
+impl Partition {
+    pub(crate) async fn find_offset(
+        &self,
+        query: OffsetQuery,
+    ) -> Result<Option<TimedOffset>, ErrorCode> {
+        loop {
+            let (epoch, high_watermark) = self.with(|state| {
+                state.check_leader(query.leader_epoch).map(|epoch| (epoch, state.high_watermark))
+            })?;
+            let untimed = |offset, leader_epoch| {
+                Ok(Some(TimedOffset { offset, timestamp: -1, leader_epoch }))
+            };
+            let timestamp = match query.target {
+                QueryTarget::Latest => return untimed(high_watermark, epoch),
+                QueryTarget::Earliest => {
+                    return self.log.with(|log| {
+                        untimed(
+                            log.start_offset(),
+                            log.epoch_at(log.start_offset()).unwrap_or(LeaderEpoch(-1)),
+                        )
+                    });
+                }
+                QueryTarget::LatestTiered => None,
+                QueryTarget::MaxTimestamp => self.log.with(|log| log.max_timestamp()),
+                QueryTarget::AtOrAfter(timestamp) => Some(timestamp),
+            };
+            let Some(timestamp) = timestamp else { return Ok(None) };
+            match self
+                .log
+                .find_timestamp(timestamp, self.store.core.config.message_max_inflated_bytes)
+                .await
+            {
+                Ok(found) => {
+                    return Ok(found
+                        .filter(|found| found.offset < self.with(|state| state.high_watermark)));
+                }
+                // Retention took the segment meanwhile, so the answer now lies in a later one.
+                Err(StorageError::Gone) => {}
+                Err(error) => return Err(self.report_read_error(&error)),
+            }
+        }
+    }
+
+    pub(crate) fn end_of_epoch(
+        &self,
+        epoch: LeaderEpoch,
+        believed: Option<LeaderEpoch>,
+    ) -> Result<Option<(LeaderEpoch, Offset)>, ErrorCode> {
+        self.with(|state| state.check_leader(believed))?;
+        Ok(self.log.with(|log| log.end_of_epoch(epoch)).filter(|_| epoch.0 >= 0))
+    }
+}

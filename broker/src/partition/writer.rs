@@ -1,0 +1,287 @@
+//! Gets a partition's batches onto the disk: writes, syncs, checkpoints, and what their failures mean.
+
+use std::{path::PathBuf, rc::Rc, time::Duration};
+
+use corelane_protocol::{ErrorCode, batch::Batch};
+use corelane_storage::{StorageError, journal::Durability};
+
+use super::{Health, Partition, State, unstored::Route};
+
+/// From this size on, a write of its own costs less than the journal's extra copy.
+const DIRECT_FROM_BYTES: usize = 8 * 1024;
+/// From this size on, a sync of its own costs less than writing the batch to the disk twice.
+const DIRECT_SYNC_FROM_BYTES: usize = 512 * 1024;
+/// Journalled batches go to their segment once this much has gathered, or after `LINGER`.
+const GATHER_BYTES: usize = 64 * 1024;
+const LINGER: Duration = Duration::from_secs(1);
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+
+/// Which of a partition's tasks are running or scheduled. An idle partition has none.
+#[derive(Debug, Default)]
+pub(super) struct Chores {
+    writing: bool,
+    syncing: bool,
+    write_timer: bool,
+    sync_timer: bool,
+    checkpoint_timer: bool,
+    checkpoint_queued: bool,
+}
+
+impl Partition {
+    /// Appends a batch that has its offset, and starts it on its way to the disk.
+    pub(super) fn store_batch(self: &Rc<Self>, state: &mut State, batch: &Batch, now_ms: i64) {
+        state.records_since_sync += i64::from(batch.header.last_offset_delta) + 1;
+        let (durability, direct_from_bytes) =
+            match state.records_since_sync >= state.config.flush_messages {
+                true => (Durability::Synced, DIRECT_SYNC_FROM_BYTES),
+                false => (Durability::Written, DIRECT_FROM_BYTES),
+            };
+        if durability == Durability::Synced {
+            state.records_since_sync = 0;
+        }
+        state.unannounced_bytes += batch.header.size();
+        let (rolled, cuts) = self.log.with(|log| (log.append(batch, now_ms), log.cuts()));
+
+        let journal = self.store.journal(durability);
+        let frame = (batch.header.size() < direct_from_bytes)
+            .then(|| journal.add(self.id, cuts, batch))
+            .flatten();
+        let route =
+            frame.map_or(Route::Segment(durability), |frame| Route::Journal(durability, frame));
+        if state.unstored.push(batch.header.next_offset(), route) && frame.is_some() {
+            journal.report_to(self.clone());
+            self.after(
+                LINGER,
+                &mut state.chores,
+                |chores| &mut chores.write_timer,
+                Self::write_everything,
+            );
+        }
+        self.start_due_work(state);
+
+        if state.config.flush_ms < i64::MAX {
+            let delay = Duration::from_millis(state.config.flush_ms as u64);
+            self.after(
+                delay,
+                &mut state.chores,
+                |chores| &mut chores.sync_timer,
+                Self::sync_everything,
+            );
+        }
+        match rolled {
+            true => self.checkpoint_soon(state),
+            false => self.checkpoint_later(state),
+        }
+    }
+
+    pub(super) fn frame_finished(
+        self: &Rc<Self>,
+        durability: Durability,
+        frame: u64,
+        succeeded: bool,
+    ) {
+        self.with(|state| {
+            state.unstored.frame_finished(durability, frame, succeeded);
+            self.settle(state);
+            if !succeeded {
+                self.start_due_work(state);
+            }
+        });
+    }
+
+    /// Runs `chore` after `delay`, unless the timer that `flag` stands for is already set.
+    fn after(
+        self: &Rc<Self>,
+        delay: Duration,
+        chores: &mut Chores,
+        flag: fn(&mut Chores) -> &mut bool,
+        chore: fn(&Rc<Self>, &mut State),
+    ) {
+        if std::mem::replace(flag(chores), true) {
+            return;
+        }
+        let (io, partition) = (self.io().clone(), Rc::downgrade(self));
+        self.io().spawn(async move {
+            io.sleep(delay).await;
+            let Some(partition) = partition.upgrade() else { return };
+            partition.with(|state| {
+                *flag(&mut state.chores) = false;
+                chore(&partition, state);
+            });
+        });
+    }
+
+    fn write_everything(self: &Rc<Self>, state: &mut State) {
+        state.unstored.must_write_through = self.log.with(|log| log.end_offset());
+        self.start_due_work(state);
+    }
+
+    fn sync_everything(self: &Rc<Self>, state: &mut State) {
+        state.unstored.must_sync_through = self.log.with(|log| log.end_offset());
+        self.start_due_work(state);
+    }
+
+    fn is_due(&self, state: &State, durability: Durability) -> bool {
+        let is_behind = self.log.with(|log| match durability {
+            Durability::Written => {
+                log.written_end() < state.unstored.must_write_through
+                    || log.unwritten_bytes() >= GATHER_BYTES
+            }
+            Durability::Synced => log.synced_end() < state.unstored.must_sync_through,
+        });
+        is_behind && matches!(state.health, Health::Good | Health::CannotWrite)
+    }
+
+    fn start_due_work(self: &Rc<Self>, state: &mut State) {
+        for durability in [Durability::Written, Durability::Synced] {
+            if !*state.chores.running(durability) && self.is_due(state, durability) {
+                *state.chores.running(durability) = true;
+                self.io().spawn(self.clone().work_while_due(durability));
+            }
+        }
+    }
+
+    async fn work_while_due(self: Rc<Self>, durability: Durability) {
+        while self.with(|state| self.is_due(state, durability)) {
+            self.io().end_of_turn().await;
+            self.make_safe(durability).await;
+        }
+        self.with(|state| *state.chores.running(durability) = false);
+    }
+
+    /// Gets all that has been appended into segments, trying until it works. Returns false if it
+    /// never will, and so the journal must be kept for recovery.
+    pub(super) async fn make_safe(&self, durability: Durability) -> bool {
+        loop {
+            let permit = self.store.core.writes.acquire(1).await;
+            let result = match durability {
+                Durability::Written => self.log.write_out().await,
+                Durability::Synced => self.log.sync().await,
+            };
+            drop(permit);
+            let is_gone = matches!(result, Err(StorageError::Gone));
+            match self.note_result(result) {
+                _ if is_gone => return true,
+                Ok(()) => return true,
+                Err(Health::Failed) => return false,
+                Err(_) => self.io().sleep(RETRY_AFTER).await,
+            }
+        }
+    }
+
+    fn note_result(&self, result: Result<(), StorageError>) -> Result<(), Health> {
+        self.with(|state| {
+            let Err(error) = result else {
+                if state.health == Health::CannotWrite {
+                    tracing::info!("{} takes records again", self.name);
+                    state.health = Health::Good;
+                }
+                self.settle(state);
+                return Ok(());
+            };
+            let health = if let StorageError::SyncFailed { .. } = error {
+                Health::Failed
+            } else {
+                Health::CannotWrite
+            };
+            if [Health::Good, Health::CannotWrite].contains(&state.health) && state.health != health
+            {
+                tracing::error!("{} refuses records: {error}", self.name);
+                state.health = health;
+                state.fail_waiters(ErrorCode::KAFKA_STORAGE_ERROR);
+            }
+            Err(health)
+        })
+    }
+
+    pub(super) fn checkpoint_later(self: &Rc<Self>, state: &mut State) {
+        let interval = Duration::from_millis(
+            self.store.core.config.log_flush_offset_checkpoint_interval_ms as u64,
+        );
+        self.after(
+            interval.max(RETRY_AFTER),
+            &mut state.chores,
+            |chores| &mut chores.checkpoint_timer,
+            Self::checkpoint_soon,
+        );
+    }
+
+    fn checkpoint_soon(self: &Rc<Self>, state: &mut State) {
+        if state.health == Health::Failed
+            || std::mem::replace(&mut state.chores.checkpoint_queued, true)
+        {
+            return;
+        }
+        let partition = self.clone();
+        self.io().spawn(async move {
+            let _permit = partition.store.core.checkpoints.acquire(1).await;
+            partition.with(|state| state.chores.checkpoint_queued = false);
+            let result = partition.log.checkpoint().await;
+            partition.note_upkeep(result);
+        });
+    }
+
+    pub(crate) async fn apply_retention(self: &Rc<Self>) {
+        let limit = self.with(|state| state.check_leader(None).map(|_| state.high_watermark));
+        if let Ok(limit) = limit {
+            let result = self.log.apply_retention(limit, self.io().wall_ms()).await;
+            self.note_upkeep(result);
+        }
+    }
+
+    /// Upkeep that fails is tried again later. Only a failed sync stops the partition.
+    fn note_upkeep(self: &Rc<Self>, result: Result<(), StorageError>) {
+        match result {
+            Ok(()) | Err(StorageError::Gone) => {}
+            Err(error @ StorageError::SyncFailed { .. }) => drop(self.note_result(Err(error))),
+            Err(error) => {
+                tracing::warn!("upkeep of {} failed, and will be tried again: {error}", self.name)
+            }
+        }
+        if self.log.with(|log| log.needs_checkpoint()) {
+            self.with(|state| {
+                (state.health != Health::Closed).then(|| self.checkpoint_later(state))
+            });
+        }
+    }
+
+    /// Takes no more batches, and stores those it has. Returns whether all of them are durable.
+    pub(crate) async fn stop(&self) -> bool {
+        let had_failed = self
+            .with(|state| std::mem::replace(&mut state.health, Health::Closed) == Health::Failed);
+        let result = self.log.checkpoint().await;
+        if let Err(error) = &result {
+            tracing::error!("{} will be recovered at the next start: {error}", self.name);
+        }
+        self.with(|state| {
+            self.settle(state);
+            state.turn_clients_away();
+        });
+        result.is_ok() && !had_failed
+    }
+
+    /// Gives the partition up for good. Returns its folder, if it has one.
+    pub(crate) async fn discard(&self) -> Option<PathBuf> {
+        self.with(|state| {
+            state.health = Health::Closed;
+            state.turn_clients_away();
+        });
+        self.log.close().await.map(PathBuf::from)
+    }
+}
+
+impl State {
+    fn turn_clients_away(&mut self) {
+        self.fail_waiters(ErrorCode::NOT_LEADER_OR_FOLLOWER);
+        self.wake_watches();
+    }
+}
+
+impl Chores {
+    fn running(&mut self, durability: Durability) -> &mut bool {
+        match durability {
+            Durability::Written => &mut self.writing,
+            Durability::Synced => &mut self.syncing,
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! What one core owns, and how other cores reach it.
+
+mod hosting;
+mod peers;
+mod producer_ids;
+mod scatter;
+mod view;
+mod watches;
+
+use std::{cell::RefCell, rc::Rc, sync::Arc};
+
+use corelane_protocol::ErrorCode;
+use corelane_storage::PartitionId;
+use rustc_hash::FxHashMap;
+
+use self::{hosting::Hosted, producer_ids::ProducerIds, watches::Watches};
+pub(crate) use self::{
+    hosting::{Change, Opening, Recovery, discard_folder, remove_in_background},
+    peers::{CoreId, Cores, Job},
+    scatter::ByCore,
+    view::{Home, Route, TopicKey, TopicView, View},
+};
+use crate::{
+    config::Config,
+    connection::Connections,
+    controller::ControllerClient,
+    partition::{CoreStorage, Partition, Store},
+    platform::Io,
+    quota::Quota,
+};
+
+/// What all of a node's cores start from.
+#[derive(Clone)]
+pub(crate) struct Shared {
+    pub(crate) config: Arc<Config>,
+    pub(crate) controller: ControllerClient,
+    pub(crate) cores: Cores,
+    pub(crate) fetch_sessions: Quota,
+    pub(crate) max_files_per_core: usize,
+}
+
+pub(crate) struct Shard {
+    pub(crate) io: Io,
+    pub(crate) core: CoreId,
+    pub(crate) node: Shared,
+    pub(crate) connections: Connections,
+    view: RefCell<Arc<View>>,
+    partitions: RefCell<FxHashMap<PartitionId, Hosted>>,
+    storage: Rc<CoreStorage>,
+    /// One for each of `log.dirs`.
+    stores: Vec<Rc<Store>>,
+    watches: Watches,
+    producer_ids: ProducerIds,
+}
+
+impl Shard {
+    pub(crate) fn start(io: Io, core: CoreId, node: Shared, view: Arc<View>) -> Rc<Self> {
+        let storage = CoreStorage::new(io.clone(), node.config.clone(), node.max_files_per_core);
+        let stores = node
+            .config
+            .log_dirs
+            .iter()
+            .map(|dir| Store::new(storage.clone(), dir.clone()))
+            .collect();
+        let shard = Rc::new(Self {
+            connections: Connections::new(&node.config),
+            view: RefCell::new(view),
+            partitions: RefCell::default(),
+            watches: Watches::default(),
+            producer_ids: ProducerIds::default(),
+            io,
+            core,
+            node,
+            storage,
+            stores,
+        });
+        shard.io.spawn(shard.clone().enforce_retention());
+        shard.io.spawn(shard.clone().close_idle_files());
+        shard
+    }
+
+    pub(crate) fn with_view<R>(&self, f: impl FnOnce(&View) -> R) -> R {
+        f(&self.view.borrow())
+    }
+
+    pub(crate) fn set_view(&self, view: Arc<View>) {
+        *self.view.borrow_mut() = view;
+    }
+
+    pub(crate) fn partition(&self, id: PartitionId) -> Result<Rc<Partition>, ErrorCode> {
+        match self.partitions.borrow().get(&id) {
+            Some(Hosted::Online(partition)) => Ok(partition.clone()),
+            Some(Hosted::Offline { .. }) => Err(ErrorCode::KAFKA_STORAGE_ERROR),
+            None => Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! What every core needs to route a request: the metadata, and where each partition lives here.
+
+use std::sync::Arc;
+
+use corelane_protocol::{ErrorCode, Str, TopicId};
+use corelane_quorum::{Image, Topic};
+use corelane_storage::PartitionId;
+use imbl::{GenericHashMap, shared_ptr::DefaultSharedPtr};
+use rustc_hash::FxBuildHasher;
+
+use super::CoreId;
+use crate::config::TopicConfig;
+
+type SharedMap<K, V> = GenericHashMap<K, V, FxBuildHasher, DefaultSharedPtr>;
+
+/// Immutable once published. Successive views share what did not change.
+#[derive(Clone)]
+pub(crate) struct View {
+    pub(crate) image: Image,
+    by_id: SharedMap<TopicId, Arc<TopicView>>,
+    by_name: SharedMap<Str, Arc<TopicView>>,
+}
+
+pub(crate) struct TopicView {
+    pub(crate) topic: Arc<Topic>,
+    pub(crate) config: Arc<TopicConfig>,
+    /// For each partition; `None` where this node holds no replica.
+    pub(crate) homes: Vec<Option<Home>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Home {
+    pub(crate) core: CoreId,
+    /// A place in `log.dirs`.
+    pub(crate) log_dir: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Route {
+    pub(crate) core: CoreId,
+    pub(crate) partition: PartitionId,
+}
+
+/// A topic as a request names it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum TopicKey {
+    Name(Str),
+    Id(TopicId),
+}
+
+impl View {
+    pub(crate) fn new(image: Image) -> Self {
+        Self { image, by_id: SharedMap::default(), by_name: SharedMap::default() }
+    }
+
+    pub(crate) fn insert(&mut self, topic: TopicView) {
+        let topic = Arc::new(topic);
+        self.by_name.insert(topic.topic.name.clone(), topic.clone());
+        self.by_id.insert(topic.topic.id, topic);
+    }
+
+    pub(crate) fn remove(&mut self, id: TopicId) -> Option<Arc<TopicView>> {
+        let removed = self.by_id.remove(&id)?;
+        self.by_name.remove(&removed.topic.name);
+        Some(removed)
+    }
+
+    pub(crate) fn topic_named(&self, name: &str) -> Result<&TopicView, ErrorCode> {
+        self.by_name.get(name).map(Arc::as_ref).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
+    }
+
+    pub(crate) fn topic_with_id(&self, id: TopicId) -> Result<&TopicView, ErrorCode> {
+        self.by_id.get(&id).map(Arc::as_ref).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)
+    }
+
+    pub(crate) fn topic(&self, key: &TopicKey) -> Result<&TopicView, ErrorCode> {
+        match key {
+            TopicKey::Name(name) => self.topic_named(name),
+            TopicKey::Id(id) => self.topic_with_id(*id),
+        }
+    }
+}
+
+impl TopicView {
+    pub(crate) fn route(&self, index: i32) -> Result<Route, ErrorCode> {
+        let home = usize::try_from(index).ok().and_then(|index| self.homes.get(index));
+        let home = home
+            .ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?
+            .ok_or(ErrorCode::NOT_LEADER_OR_FOLLOWER)?;
+        Ok(Route { core: home.core, partition: PartitionId { topic: self.topic.id, index } })
+    }
+}
