@@ -3,13 +3,13 @@
 use std::{fmt, io, net::SocketAddr, sync::Arc};
 
 use super::os;
-#[cfg(feature = "sim")]
+#[cfg(any(test, feature = "sim"))]
 use super::sim;
 
 #[derive(Clone)]
-enum Either<Os, #[cfg(feature = "sim")] Sim> {
+enum Either<Os, #[cfg(any(test, feature = "sim"))] Sim> {
     Os(Os),
-    #[cfg(feature = "sim")]
+    #[cfg(any(test, feature = "sim"))]
     Sim(Sim),
 }
 
@@ -19,8 +19,8 @@ macro_rules! handle {
         $(#[$doc])*
         #[derive(Clone)]
         pub struct $name(
-            #[cfg(feature = "sim")] Either<Arc<$os>, Arc<$sim>>,
-            #[cfg(not(feature = "sim"))] Either<Arc<$os>>,
+            #[cfg(any(test, feature = "sim"))] Either<Arc<$os>, Arc<$sim>>,
+            #[cfg(not(any(test, feature = "sim")))] Either<Arc<$os>>,
         );
 
         impl Holds<$os> for $name {
@@ -31,13 +31,13 @@ macro_rules! handle {
             fn inner(&self) -> &Arc<$os> {
                 match &self.0 {
                     Either::Os(inner) => inner,
-                    #[cfg(feature = "sim")]
+                    #[cfg(any(test, feature = "sim"))]
                     Either::Sim(_) => panic!("a simulated {self:?} was used on a real core"),
                 }
             }
         }
 
-        #[cfg(feature = "sim")]
+        #[cfg(any(test, feature = "sim"))]
         impl Holds<$sim> for $name {
             fn hold(inner: Arc<$sim>) -> Self {
                 Self(Either::Sim(inner))
@@ -68,7 +68,7 @@ macro_rules! on_either {
     ($handle:expr, $inner:ident => $call:expr) => {
         match &$handle.0 {
             Either::Os($inner) => $call,
-            #[cfg(feature = "sim")]
+            #[cfg(any(test, feature = "sim"))]
             Either::Sim($inner) => $call,
         }
     };

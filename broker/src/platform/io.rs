@@ -22,7 +22,7 @@ pub struct Io(pub(super) Backend);
 #[derive(Clone)]
 pub(super) enum Backend {
     Os(Rc<OsCore>),
-    #[cfg(feature = "sim")]
+    #[cfg(any(test, feature = "sim"))]
     Sim(Rc<super::sim::SimCore>),
 }
 
@@ -33,7 +33,7 @@ macro_rules! on_backend {
     ($io:expr, $core:ident => $call:expr) => {
         match &$io.0 {
             Backend::Os($core) => $call,
-            #[cfg(feature = "sim")]
+            #[cfg(any(test, feature = "sim"))]
             Backend::Sim($core) => $call,
         }
     };

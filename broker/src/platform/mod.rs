@@ -8,8 +8,12 @@ mod io;
 mod mailbox;
 mod os;
 mod scheduler;
+#[cfg(any(test, feature = "sim"))]
+pub mod sim;
 pub mod sync;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod time;
 
 pub use handles::{File, FileLock, Listener, Socket};

@@ -98,6 +98,7 @@ impl Tasks {
         };
         let poll = task.as_mut().poll(cx);
         match poll {
+            _ if self.closed.get() => return Poll::Ready(()),
             Poll::Ready(()) => drop(self.futures.borrow_mut().remove(key)),
             Poll::Pending => self.futures.borrow_mut()[key] = Some(task),
         }
@@ -137,9 +138,33 @@ impl Tasks {
         self.run_queue.lock().unwrap().len()
     }
 
-    /// Drops every task, and any that is spawned from now on. No task may be mid-poll.
+    /// Drops every task, and any that is spawned from now on.
     pub fn close(&self) {
         self.closed.set(true);
         drop(self.futures.take());
+    }
+}
+
+/// The waker of a future that a loop polls itself, because it borrows and so cannot be a task.
+pub(super) struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+impl Woken {
+    /// Starts out set, for the first poll.
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self(AtomicBool::new(true)))
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+
+    pub fn clear(&self) {
+        self.0.store(false, Relaxed);
     }
 }

@@ -23,11 +23,8 @@ use std::{
     io,
     pin::pin,
     rc::Rc,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    task::{Context, Poll, Wake, Waker},
+    sync::Arc,
+    task::{Context, Poll, Waker},
     time::Duration,
 };
 
@@ -38,7 +35,7 @@ pub(super) use files::{HeldLock, OpenFile};
 pub(super) use net::OpenSocket;
 pub use start::run_main_core;
 
-use super::{Instant, mailbox, scheduler::Scheduler, sync::Semaphore};
+use super::{Instant, mailbox, scheduler::Scheduler, sync::Semaphore, tasks::Woken};
 use epoll::Epoll;
 use helpers::Helpers;
 use process::Process;
@@ -74,27 +71,19 @@ pub(super) struct OsCore {
     accepted_this_turn: Cell<usize>,
 }
 
-struct Woken(AtomicBool);
-
-impl Wake for Woken {
-    fn wake(self: Arc<Self>) {
-        self.0.store(true, Relaxed);
-    }
-}
-
 impl OsCore {
     /// The core's loop. It is always runnable, so glommio never reaches its own way of sleeping.
     async fn drive<T>(&self, main: impl Future<Output = T>) -> T {
         let mut main = pin!(main);
-        let woken = Arc::new(Woken(AtomicBool::new(true)));
+        let woken = Woken::new();
         let waker = Waker::from(woken.clone());
         let scheduler = &*self.scheduler;
         let mut last_pass = false;
         loop {
             scheduler.read_inbox();
-            let main_runs = woken.0.load(Relaxed);
+            let main_runs = woken.is_set();
             if main_runs {
-                woken.0.store(false, Relaxed);
+                woken.clear();
                 if let Poll::Ready(output) = main.as_mut().poll(&mut Context::from_waker(&waker)) {
                     return output;
                 }
