@@ -1,5 +1,7 @@
 //! The node's data folders: whose they are, who holds them, and how the last run ended.
 
+#[cfg(test)]
+mod crash_tests;
 mod error;
 mod files;
 mod survey;
