@@ -8,6 +8,8 @@ mod error_code;
 pub mod frame;
 pub mod ids;
 pub mod messages;
+#[cfg(test)]
+mod testing;
 
 pub use api_key::ApiKey;
 pub use checksum::{crc32c, crc32c_append};

@@ -79,6 +79,24 @@ macro_rules! schema {
             }
         }
 
+        #[cfg(test)]
+        impl $crate::testing::Sample for $name {
+            fn sample(sampler: &mut $crate::testing::Sampler) -> Self {
+                Self {
+                    $($field: match sampler.only.is_none_or(|_format| schema!(@has _format $(, $versions)?)) {
+                        true => sampler.sample(),
+                        false => schema!(@default $type $(, $default)?),
+                    },)*
+                    $($($tagged: sampler.sample_or(schema!(@default $tagged_type $(, $tagged_default)?)),)*)?
+                }
+            }
+
+            fn check_defaults() {
+                $crate::testing::check_default::<Self, kafka_protocol::messages::$schema::$name>();
+                $(<$type>::check_defaults();)*
+                $($(<$tagged_type>::check_defaults();)*)?
+            }
+        }
     )*};
 
     (@default $type:ty) => { <$type>::default() };
@@ -117,6 +135,19 @@ macro_rules! api {
         api!(@message $key, $request, $request);
         api!(@message $key, $request, $response);
 
+        #[test]
+        fn every_version_agrees_with_another_implementation() {
+            use kafka_protocol::messages as oracle;
+            let served = <oracle::$request as kafka_protocol::protocol::Message>::VERSIONS;
+            assert_eq!($versions, served.min..=served.max);
+            $crate::testing::check_message::<$request, $request, oracle::$request>();
+            $crate::testing::check_message::<$request, $response, oracle::$response>();
+        }
+
+        #[test]
+        fn damaged_frames_never_panic_the_decoder() {
+            $crate::testing::decode_damaged_frames::<$request>();
+        }
     };
 
     (@message $key:ident, $request:ident, $message:ident) => {

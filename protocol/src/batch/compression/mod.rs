@@ -3,6 +3,8 @@
 mod gzip;
 mod lz4;
 mod snappy;
+#[cfg(test)]
+mod tests;
 mod window;
 mod zstd;
 
