@@ -24,10 +24,13 @@ pub(super) struct ClusterView {
 
 impl ClusterView {
     pub fn of(call: &Call<'_>) -> Self {
-        let image = call.image();
-        let online = image.brokers().filter(|b| !b.fenced && b.endpoint(call.listener).is_some());
+        Self::new(call.image(), call.listener, call.config.node_id)
+    }
+
+    pub fn new(image: Image, listener: &str, this_broker: BrokerId) -> Self {
+        let online = image.brokers().filter(|b| !b.fenced && b.endpoint(listener).is_some());
         let online = online.map(|broker| broker.id).collect();
-        Self { image, online, this_broker: call.config.node_id }
+        Self { image, online, this_broker }
     }
 
     pub fn is_online(&self, broker: BrokerId) -> bool {

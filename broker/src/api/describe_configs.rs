@@ -110,3 +110,25 @@ fn describe(
         documentation: request.include_documentation.then(|| Str::from_static(setting.doc)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn topic(name: &str, keys: Option<&[&str]>) -> DescribeConfigsResource {
+        DescribeConfigsResource {
+            resource_type: TOPIC,
+            resource_name: name.into(),
+            configuration_keys: keys.map(|keys| keys.iter().copied().map(Str::from).collect()),
+        }
+    }
+
+    #[test]
+    fn a_repeated_resource_is_described_once_with_every_key_asked_of_it() {
+        let asked = [("b", &["x"][..]), ("a", &["x"]), ("b", &["y"]), ("a", &[]), ("a", &["y"])];
+
+        let merged = merge_repeats(asked.map(|(name, keys)| topic(name, Some(keys))).into());
+
+        assert_eq!(merged, [topic("b", Some(&["x", "y"])), topic("a", None)]);
+    }
+}

@@ -188,3 +188,65 @@ fn invalid_request(topics: Vec<MetadataRequestTopic>) -> MetadataResponse {
     });
     MetadataResponse { error_code, topics: topics.collect(), ..Default::default() }
 }
+
+#[cfg(test)]
+mod tests {
+    use corelane_quorum::{Broker, Endpoint, Image, Record};
+
+    use super::*;
+
+    /// Broker 0 is online, 1 is fenced, and 2 lacks the listener.
+    fn view() -> ClusterView {
+        let brokers = [(0, "A", false), (1, "A", true), (2, "B", false)];
+        let records = brokers.map(|(id, listener, fenced)| {
+            Record::Broker(Broker {
+                id: BrokerId(id),
+                epoch: 1,
+                incarnation: Uuid::ZERO,
+                endpoints: vec![Endpoint { name: listener.into(), host: "h".into(), port: 1 }],
+                rack: None,
+                directories: Vec::new(),
+                fenced,
+                shutting_down: false,
+            })
+        });
+        let image = Image::empty(Uuid::ZERO).after(1, records.into()).unwrap();
+        ClusterView::new(image, "A", BrokerId(1))
+    }
+
+    #[test]
+    fn only_online_brokers_are_listed_or_named_as_the_controller() {
+        assert!(describe_brokers(&view(), "A").iter().map(|broker| broker.node_id).eq([0]));
+        assert_eq!(view().controller_id(), 0);
+    }
+
+    #[test]
+    fn each_version_reports_offline_replicas_in_its_own_way() {
+        for (version, leader, error_code, leader_id, replicas) in [
+            (0, 0, ErrorCode::REPLICA_NOT_AVAILABLE, 0, &[0][..]),
+            (1, 0, ErrorCode::NONE, 0, &[0, 1, 2]),
+            (6, 1, ErrorCode::LEADER_NOT_AVAILABLE, -1, &[0, 1, 2]),
+            (5, 2, ErrorCode::LEADER_NOT_AVAILABLE, -1, &[0, 1, 2]),
+            (6, 2, ErrorCode::LISTENER_NOT_FOUND, -1, &[0, 1, 2]),
+        ] {
+            let state = PartitionState::new([0, 1, 2].map(BrokerId).into(), vec![BrokerId(leader)]);
+
+            let described = describe_partition(&view(), 0, &state, version);
+
+            assert_eq!((described.error_code, described.leader_id), (error_code, leader_id));
+            assert_eq!(described.replica_nodes, replicas);
+            assert_eq!(described.offline_replicas, [1, 2]);
+        }
+    }
+
+    #[test]
+    fn repeated_topics_count_once_and_ids_need_version_12() {
+        let named = MetadataRequestTopic { name: Some("t".into()), topic_id: Uuid::ZERO };
+        let by_id = MetadataRequestTopic { name: None, topic_id: Uuid([1; 16]) };
+        let (names, ids) = (vec![named; 1000], vec![by_id; 1000]);
+
+        assert!(matches!(wanted_topics(Some(&names), 1), Some(Wanted::Names(n)) if n.len() == 1));
+        assert!(matches!(wanted_topics(Some(&ids), 12), Some(Wanted::Ids(i)) if i.len() == 1));
+        assert!(wanted_topics(Some(&ids), 11).is_none());
+    }
+}

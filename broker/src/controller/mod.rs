@@ -5,6 +5,8 @@ mod driver;
 mod metadata_log;
 mod published;
 mod start;
+#[cfg(test)]
+mod tests;
 
 use std::rc::Rc;
 
