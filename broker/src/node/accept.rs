@@ -24,11 +24,7 @@ pub(super) struct Listeners(Vec<(Arc<str>, Listener)>);
 impl Listeners {
     pub(super) async fn bind(io: &Io, config: &Config) -> Result<Self, NodeError> {
         let mut bound = Vec::new();
-        for wanted in config
-            .listeners
-            .iter()
-            .filter(|wanted| !config.controller_listener_names.contains(&wanted.name))
-        {
+        for wanted in config.broker_listeners() {
             let listener = io.listen(&wanted.host, wanted.port).await;
             let address = format!("{}:{}", wanted.host, wanted.port);
             bound.push((
@@ -40,21 +36,9 @@ impl Listeners {
     }
 
     pub(super) fn advertised(&self, io: &Io, config: &Config) -> Vec<Endpoint> {
-        let endpoints = config.advertised_listeners.iter().filter_map(|advertised| {
-            let (_, bound) = self.0.iter().find(|(name, _)| **name == advertised.name)?;
-            Some(Endpoint {
-                name: advertised.name.clone(),
-                host: if advertised.host.is_empty() {
-                    io.host_name()
-                } else {
-                    advertised.host.clone()
-                },
-                port: if advertised.port == 0 {
-                    bound.local_addr().port()
-                } else {
-                    advertised.port
-                },
-            })
+        let endpoints = self.0.iter().filter_map(|(name, bound)| {
+            let told = config.advertised(name, bound.local_addr().port(), &io.host_name())?;
+            Some(Endpoint { name: told.name, host: told.host, port: told.port })
         });
         endpoints.collect()
     }
