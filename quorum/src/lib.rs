@@ -18,11 +18,11 @@ pub use consensus::{
     Append, Entry, Fate, HardState, Member, MemberId, Message, Node, Output, Receipt, Snapshot,
     Stored, Write, WriteId,
 };
-pub use decide::{Context, MAX_CHANGES_PER_REQUEST};
+pub use decide::{Context, MAX_CHANGES_PER_REQUEST, TopicRules, last_resorts};
 pub use image::{Image, Topic};
 pub use record::{Broker, Endpoint, PartitionState, Record};
 pub use request::{
-    Assignment, CreatedTopic, DeletedTopic, MorePartitions, NewTopic, Refusal, Registration, Reply,
-    Request, TopicRef,
+    Assignment, CreatedTopic, DeletedTopic, IsrChange, MorePartitions, NewTopic, Refusal,
+    Registration, Reply, Request, TopicRef,
 };
 pub use sealed::{FormatError, seal, unseal};

@@ -150,6 +150,10 @@ impl PartitionState {
             partition_epoch: 0,
         }
     }
+
+    pub fn is_reassigning(&self) -> bool {
+        !self.adding_replicas.is_empty() || !self.removing_replicas.is_empty()
+    }
 }
 
 /// Every producer id below `next` has been handed to some broker.

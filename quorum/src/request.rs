@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use corelane_protocol::{BrokerId, ErrorCode, TopicId, Uuid};
+use corelane_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicId, Uuid};
 use rkyv::{Archive, Deserialize, Serialize, with::Map};
 
 use crate::{
     Endpoint,
-    archived::{AsBrokerId, AsErrorCode, AsUuid},
+    archived::{AsBrokerAndEpoch, AsBrokerId, AsErrorCode, AsLeaderEpoch, AsUuid},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
@@ -27,6 +27,12 @@ pub enum Request {
         broker: BrokerId,
         broker_epoch: i64,
     },
+    AlterIsr {
+        #[rkyv(with = AsBrokerId)]
+        broker: BrokerId,
+        broker_epoch: i64,
+        changes: Vec<IsrChange>,
+    },
 }
 
 /// Lists hold one result for each item of the request, in the same order.
@@ -36,7 +42,7 @@ pub enum Reply {
     Refused(Refusal),
     TopicsCreated(Vec<Result<CreatedTopic, Refusal>>),
     TopicsDeleted(Vec<Result<DeletedTopic, Refusal>>),
-    PartitionsCreated(Vec<Result<(), Refusal>>),
+    Each(Vec<Result<(), Refusal>>),
     BrokerRegistered {
         epoch: i64,
     },
@@ -135,4 +141,18 @@ pub struct Registration {
     pub rack: Option<String>,
     #[rkyv(with = Map<AsUuid>)]
     pub directories: Vec<Uuid>,
+}
+
+/// A leader's proposal. One whose disk has failed leaves itself out, and is replaced.
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct IsrChange {
+    #[rkyv(with = AsUuid)]
+    pub topic: TopicId,
+    pub index: i32,
+    #[rkyv(with = AsLeaderEpoch)]
+    pub leader_epoch: LeaderEpoch,
+    pub partition_epoch: i32,
+    /// Each member with its broker epoch, which counts only for those that join.
+    #[rkyv(with = Map<AsBrokerAndEpoch>)]
+    pub isr: Vec<(BrokerId, i64)>,
 }

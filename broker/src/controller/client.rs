@@ -11,7 +11,8 @@ use std::{
 
 use corelane_protocol::{BrokerId, ErrorCode};
 use corelane_quorum::{
-    CreatedTopic, DeletedTopic, MorePartitions, NewTopic, Refusal, Reply, Request, TopicRef,
+    CreatedTopic, DeletedTopic, IsrChange, MorePartitions, NewTopic, Refusal, Reply, Request,
+    TopicRef,
 };
 
 use crate::platform::{Instant, Io, ReplyTo, Sender};
@@ -112,9 +113,23 @@ impl ControllerClient {
         timeout_ms: i32,
     ) -> EachResult<()> {
         match self.ask(io, Request::CreatePartitions { topics, validate_only }, timeout_ms).await {
-            Reply::PartitionsCreated(results) => Ok(results),
+            Reply::Each(results) => Ok(results),
             other => Err(refusal_in(other)),
         }
+    }
+
+    /// After a refusal of the whole, any of the changes may still take effect.
+    pub(crate) async fn alter_isr(&self, io: &Io, changes: Vec<IsrChange>) -> EachResult<()> {
+        let (broker, broker_epoch) = (self.broker, self.broker_epoch());
+        let request = Request::AlterIsr { broker, broker_epoch, changes };
+        match self.ask(io, request, DEFAULT_TIMEOUT_MS).await {
+            Reply::Each(results) => Ok(results),
+            other => Err(refusal_in(other)),
+        }
+    }
+
+    pub(crate) fn broker_epoch(&self) -> i64 {
+        self.broker_epoch
     }
 
     /// A block of producer ids that no broker has had before. The error is one that a producer

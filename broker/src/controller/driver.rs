@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, io, rc::Rc, sync::Arc, time::Duration};
 
-use corelane_quorum::{Context, Fate, Node, Receipt, Refusal, Reply, Request, Write};
+use corelane_quorum::{Context, Fate, Node, Receipt, Refusal, Reply, Request, TopicRules, Write};
 
 use super::{
     client::{Asker, Command, Queue},
@@ -75,6 +75,13 @@ impl Driver {
             default_replication_factor: self.config.default_replication_factor,
             new_topic_id: &|| self.io.random_uuid(),
             check_topic_configs: &|configs| TopicConfig::validate(&self.config, configs),
+            topic_rules: &|configs| {
+                let topic = TopicConfig::resolve(&self.config, configs);
+                TopicRules {
+                    min_insync_replicas: topic.min_insync_replicas as usize,
+                    allows_unclean_election: false,
+                }
+            },
         };
         self.node.propose(request, context)
     }

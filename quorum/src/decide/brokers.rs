@@ -3,7 +3,7 @@
 use corelane_protocol::{BrokerId, ErrorCode, LeaderEpoch};
 
 use super::Draft;
-use crate::{Broker, PartitionState, Record, Refusal, Registration, Reply, record};
+use crate::{Broker, Image, PartitionState, Record, Refusal, Registration, Reply, record};
 
 const PRODUCER_IDS_PER_BLOCK: i64 = 1000;
 
@@ -59,12 +59,16 @@ pub(super) fn allocate_producer_ids(
     broker: BrokerId,
     broker_epoch: i64,
 ) -> Result<Reply, Refusal> {
-    if draft.image.broker(broker).is_none_or(|known| known.epoch != broker_epoch) {
-        let message = format!("Broker {broker} is not registered with epoch {broker_epoch}.");
-        return Err(Refusal::new(ErrorCode::STALE_BROKER_EPOCH, message));
-    }
+    registered(&draft.image, broker, broker_epoch)?;
     let first = draft.image.next_producer_id();
     let next = first + PRODUCER_IDS_PER_BLOCK;
     draft.record(Record::ProducerIds(record::ProducerIds { next }));
     Ok(Reply::ProducerIds(first..next))
+}
+
+pub(super) fn registered(image: &Image, id: BrokerId, epoch: i64) -> Result<&Broker, Refusal> {
+    image.broker(id).map(|known| &**known).filter(|known| known.epoch == epoch).ok_or_else(|| {
+        let message = format!("Broker {id} is not registered with epoch {epoch}.");
+        Refusal::new(ErrorCode::STALE_BROKER_EPOCH, message)
+    })
 }

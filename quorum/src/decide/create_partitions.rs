@@ -5,7 +5,7 @@ use crate::{MorePartitions, Refusal, Reply};
 
 pub(super) fn decide(draft: &mut Draft, topics: &[MorePartitions]) -> Result<Reply, Refusal> {
     check_request_size(topics.len(), "topics")?;
-    Ok(Reply::PartitionsCreated(topics.iter().map(|more| grow(draft, more)).collect()))
+    Ok(Reply::Each(topics.iter().map(|more| grow(draft, more)).collect()))
 }
 
 fn grow(draft: &mut Draft, more: &MorePartitions) -> Result<(), Refusal> {

@@ -4,12 +4,15 @@ mod brokers;
 mod create_partitions;
 mod create_topics;
 mod delete_topics;
+mod isr;
+mod leadership;
 mod placement;
 
 use std::collections::BTreeMap;
 
 use corelane_protocol::{ErrorCode, TopicId};
 
+pub use self::leadership::{TopicRules, last_resorts};
 use crate::{Image, PartitionState, Record, Refusal, Reply, Request, record};
 
 /// The most topics that one request may name, and the most partitions that it may create.
@@ -24,6 +27,7 @@ pub struct Context<'a> {
     pub default_replication_factor: i16,
     pub new_topic_id: &'a dyn Fn() -> TopicId,
     pub check_topic_configs: &'a dyn Fn(&Configs) -> Result<(), String>,
+    pub topic_rules: &'a dyn Fn(&Configs) -> TopicRules,
 }
 
 /// Only reads `image`, so a refusal or a dry run leaves nothing to undo.
@@ -34,6 +38,10 @@ pub(crate) fn decide(image: &Image, request: &Request, context: Context) -> (Vec
         Request::DeleteTopics(topics) => delete_topics::decide(&mut draft, topics),
         Request::CreatePartitions { topics, .. } => create_partitions::decide(&mut draft, topics),
         Request::RegisterBroker(registration) => brokers::register(&mut draft, registration),
+        Request::AlterIsr { broker, broker_epoch, changes } => {
+            brokers::registered(image, *broker, *broker_epoch)
+                .map(|_| isr::decide(&mut draft, *broker, changes, context))
+        }
         Request::AllocateProducerIds { broker, broker_epoch } => {
             brokers::allocate_producer_ids(&mut draft, *broker, *broker_epoch)
         }
@@ -60,6 +68,10 @@ impl Draft {
     fn record(&mut self, record: Record) {
         self.image.replay(record.clone()).expect("a decision fits the image it was made against");
         self.records.push(record);
+    }
+
+    fn set_partition(&mut self, topic: TopicId, index: i32, state: PartitionState) {
+        self.record(Record::Partition(record::Partition { topic, index: index as u32, state }));
     }
 
     fn add_partitions(&mut self, topic: TopicId, first: u32, states: Vec<PartitionState>) {

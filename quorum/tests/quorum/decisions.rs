@@ -47,7 +47,7 @@ impl Controller {
             Reply::Refused(refusal) => vec![refusal.code],
             Reply::TopicsCreated(results) => each(results),
             Reply::TopicsDeleted(results) => each(results),
-            Reply::PartitionsCreated(results) => each(results),
+            Reply::Each(results) => each(results),
             Reply::BrokerRegistered { .. } | Reply::ProducerIds(_) => vec![ErrorCode::NONE],
         }
     }

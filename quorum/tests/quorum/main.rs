@@ -46,6 +46,7 @@ fn propose(
         default_replication_factor: 1,
         new_topic_id: &|| Uuid(rng.borrow_mut().u128(..).to_be_bytes()),
         check_topic_configs: &check,
+        topic_rules: &|_| TopicRules { min_insync_replicas: 2, allows_unclean_election: false },
     };
     node.propose(request, context)
 }
