@@ -107,8 +107,12 @@ impl Rules {
         if !(-1..=1).contains(&self.acks) {
             return Err(ErrorCode::INVALID_REQUIRED_ACKS.into());
         }
-        let batch =
-            batch::validate(records, &topic?.config.batch_rules, self.version, self.now_ms)?;
+        let config = &topic?.config;
+        let batch = batch::validate(records, &config.batch_rules, self.version, self.now_ms)?;
+        if batch.header.size() as u64 > config.segment_bytes {
+            let why = "the batch is larger than the topic's segment.bytes";
+            return Err(Rejection::new(ErrorCode::RECORD_LIST_TOO_LARGE, why));
+        }
         match (batch.header.is_transactional(), self.is_transactional) {
             (false, _) => Ok((route, batch)),
             (true, false) => Err(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED.into()),
