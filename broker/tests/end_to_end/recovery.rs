@@ -6,7 +6,6 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::thread;
-use std::time::Instant;
 
 use bytes::Buf;
 
@@ -114,14 +113,23 @@ fn mixed_synced_batches_survive_kill_9_under_load() {
 #[test]
 fn with_flush_messages_1_the_reply_waits_for_a_sync() {
     on_one_node(|node| {
-        // strace cannot see what goes through a ring.
-        node.set("io.engine", "epoll").inject("fsync,fdatasync", "delay_exit=100ms");
+        // strace cannot see into a ring. The delay keeps a late sync from passing as a timely one.
+        node.set("io.engine", "epoll").inject("fsync,fdatasync,pwritev2", "delay_enter=50ms");
         let mut client = node.start().client();
+        let syncs_of_records = || {
+            let syncs = |call: &&str| call.contains("sync(") || call.contains("RWF_DSYNC");
+            let holds_records = |call: &&str| call.contains(".journal>") || call.contains("0.log>");
+            node.traced_calls().lines().filter(syncs).filter(holds_records).count()
+        };
+        let unsynced = client.new_topic(1, &[]);
+        client.append(&unsynced, 0, &Batch::filler(10));
+        assert_eq!(syncs_of_records(), 0);
+
         let topic = client.new_topic(1, &[("flush.messages", "1")]);
         for len in [10, 10, 50_000, 900_000, 10] {
-            let (batch, sent) = (Batch::filler(len), Instant::now());
-            client.append(&topic, 0, &batch);
-            assert!(sent.elapsed().as_millis() >= 100, "{len} bytes were not synced");
+            let before = syncs_of_records();
+            client.append(&topic, 0, &Batch::filler(len));
+            assert!(syncs_of_records() > before, "{len} bytes were not synced");
         }
     });
 }

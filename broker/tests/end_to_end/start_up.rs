@@ -121,7 +121,7 @@ fn a_bad_value_is_refused_with_its_file_line_key_and_what_is_allowed() {
                 format!("listeners=PLAINTEXT://{}\n\n{line}\n", node.address()),
             )
             .unwrap();
-            assert_mentions(&node.refusal(), &["server.properties:3", key, allowed]);
+            assert_mentions(&node.refusal(), &["server.properties, line 3", key, allowed]);
         });
     }
 }

@@ -14,6 +14,7 @@ use tempfile::TempDir;
 use super::{Client, Process, Shape, against_kafka, java, run, wait_until};
 
 pub const NODE_ID: i32 = 7;
+const TRACE_FILE: &str = "system-calls.txt";
 
 /// A loopback port that stays ours while nodes come and go. The socket is bound but never listens:
 /// the kernel hands its port to nobody else, yet lets a server with `SO_REUSEADDR` listen there.
@@ -117,7 +118,12 @@ impl Node {
     /// comma-separated list of system calls.
     pub fn inject(&mut self, calls: &str, fault: &str) -> &mut Self {
         let (trace, inject) = (format!("trace={calls}"), format!("inject={calls}:{fault}"));
-        self.run_under(&["strace", "-Dfqq", "-o", "/dev/null", "-e", &trace, "-e", &inject])
+        self.run_under(&["strace", "-Dfqqyz", "-o", TRACE_FILE, "-e", &trace, "-e", &inject])
+    }
+
+    /// The calls named to [`Node::inject`] that have succeeded so far, one a line, with file names.
+    pub fn traced_calls(&self) -> String {
+        fs::read_to_string(self.dir().join(TRACE_FILE)).unwrap()
     }
 
     /// Starts the process and waits until it answers Metadata.
