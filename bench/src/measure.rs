@@ -14,7 +14,7 @@ use crate::cluster::Cluster;
 use crate::figures::{Figures, Metric, Outcome, median};
 use crate::load::{Load, Tally, Traffic};
 use crate::usage::{Processes, own_cpu};
-use crate::warm_up::{self, WarmUp};
+use crate::warm_up::WarmUp;
 use crate::workload::{Name, Workload};
 use crate::{interrupt, progress, report};
 
@@ -109,25 +109,12 @@ pub fn measure(
     let ballast = ballast.map(|dir| Ballast::new(dir, plan.round_bytes)).transpose()?;
     let mut run = Run { subject, workload, plan, ballast, topic: None, records_checked: 0 };
 
-    // Flat out even for a paced workload, which would take minutes to get a JVM's attention.
-    let (mut warm_up_rounds, mut costs) = (Vec::new(), Vec::new());
-    while !warm_up.is_done(&costs) {
-        if matches!(warm_up, WarmUp::UntilCostStopsFalling) && costs.len() == warm_up::MAX_ROUNDS {
-            progress::note("warning: the broker's cost was still falling when the warm-up ended");
-            break;
-        }
-        let rate = workload.rate.filter(|_| matches!(warm_up, WarmUp::Rounds(_)));
-        let figures = run.round(&format!("warm-up {}", costs.len() + 1), rate)?;
-        let cpu = figures.get(&Metric::BrokerCpuSPerGib).copied();
-        costs.push(cpu.unwrap_or(1.0 / figures[&Metric::MibPerS]));
-        warm_up_rounds.push(figures);
+    let mut warm_up_rounds = Vec::new();
+    if workload.rate.is_some() && matches!(warm_up, WarmUp::UntilCostStopsFalling { .. }) {
+        // At a low rate, a JVM would take minutes to find and compile its hot paths.
+        run.warm_up(warm_up, None, &mut warm_up_rounds)?;
     }
-    if workload.rate.is_some() && matches!(warm_up, WarmUp::UntilCostStopsFalling) {
-        for _ in 0..2 {
-            let title = format!("warm-up {}", warm_up_rounds.len() + 1);
-            warm_up_rounds.push(run.round(&title, workload.rate)?);
-        }
-    }
+    run.warm_up(warm_up, workload.rate, &mut warm_up_rounds)?;
 
     let round = |nth| run.round(&format!("round {nth}/{}", plan.rounds), workload.rate);
     let rounds: Vec<_> = (1..=plan.rounds).map(round).collect::<Result<_>>()?;
@@ -151,6 +138,22 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
+    fn warm_up(
+        &mut self,
+        rule: WarmUp,
+        rate: Option<u32>,
+        rounds: &mut Vec<Figures>,
+    ) -> Result<()> {
+        let mut costs = Vec::new();
+        while !rule.is_done(&costs) {
+            let figures = self.round(&format!("warm-up {}", rounds.len() + 1), rate)?;
+            let cpu = figures.get(&Metric::BrokerCpuSPerGib).copied();
+            costs.push(cpu.unwrap_or(1.0 / figures[&Metric::MibPerS]));
+            rounds.push(figures);
+        }
+        Ok(())
+    }
+
     fn round(&mut self, title: &str, rate: Option<u32>) -> Result<Figures> {
         let title = format!("{} {} {title}", self.subject.label, self.workload.name);
         progress::status(format_args!("{title}: preparing"));

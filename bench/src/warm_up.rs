@@ -2,24 +2,25 @@
 
 /// A fall smaller than this is noise.
 const FALL: f64 = 0.03;
-/// Rounds in a row that must fail to set a new low.
+/// Rounds in a row that must fail to set a new low, for each node that shares the CPUs.
 const FLAT_ROUNDS: usize = 3;
-pub const MAX_ROUNDS: usize = 40;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WarmUp {
     Rounds(usize),
-    UntilCostStopsFalling,
+    UntilCostStopsFalling { nodes: usize },
 }
 
 impl WarmUp {
-    /// `costs` has one entry for each warm-up round so far.
+    /// `costs` has one entry for each warm-up round so far. Each new low is 3% under an earlier
+    /// one, so the warm-up always ends.
     pub fn is_done(self, costs: &[f64]) -> bool {
         let lowest = |costs: &[f64]| costs.iter().copied().fold(f64::INFINITY, f64::min);
         match self {
             Self::Rounds(rounds) => costs.len() >= rounds,
-            Self::UntilCostStopsFalling => {
-                let (earlier, latest) = costs.split_at(costs.len().saturating_sub(FLAT_ROUNDS));
+            Self::UntilCostStopsFalling { nodes } => {
+                let (earlier, latest) =
+                    costs.split_at(costs.len().saturating_sub(FLAT_ROUNDS * nodes));
                 !earlier.is_empty() && lowest(latest) > lowest(earlier) * (1.0 - FALL)
             }
         }
@@ -31,7 +32,7 @@ mod tests {
     use super::*;
 
     fn rounds_needed(costs: &[f64]) -> Option<usize> {
-        (0..=costs.len()).find(|&n| WarmUp::UntilCostStopsFalling.is_done(&costs[..n]))
+        (0..=costs.len()).find(|&n| WarmUp::UntilCostStopsFalling { nodes: 1 }.is_done(&costs[..n]))
     }
 
     #[test]

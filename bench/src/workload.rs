@@ -34,7 +34,7 @@ pub enum Name {
     Latency,
     /// Three replicas; 4 batches of 16 KB a request
     Replicated,
-    /// Three replicas; 1 KB at 1,000 requests a second, with a live consumer
+    /// Three replicas; 1 KB at 500 requests a second, with a live consumer
     ReplicatedLatency,
     /// Three replicas; kill -9 of a leader that is not the active controller
     Failover,
@@ -158,7 +158,7 @@ impl Workload {
                 records_per_batch: 1,
                 connections: 6,
                 partitions: 3,
-                rate: Some(1000),
+                rate: Some(500),
                 live_consumer: true,
                 ..replicated
             },
@@ -166,7 +166,7 @@ impl Workload {
                 records_per_batch: 1,
                 connections: 3,
                 partitions: 3,
-                rate: Some(300),
+                rate: Some(60),
                 idempotent: true,
                 ..replicated
             },

@@ -124,7 +124,7 @@ fn run_system(
     let mut nodes = Nodes::prepare(program, setup, count)?;
     let warm_up = common.warm_up_or(match program {
         Program::Corelane(_) => WarmUp::Rounds(1),
-        Program::Kafka(_) => WarmUp::UntilCostStopsFalling,
+        Program::Kafka(_) => WarmUp::UntilCostStopsFalling { nodes: count },
     });
     let run = start_at_rest(&mut nodes).and_then(|at_rest| {
         let outcome = |workload: &Workload| {

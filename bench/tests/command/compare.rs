@@ -1,0 +1,86 @@
+//! `corelane-bench compare`, and the brokers that it starts.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use rustix::thread::{CpuSet, sched_getaffinity};
+
+use crate::{bench, complaint, results};
+
+fn compare(arguments: &str, data_dir: &Path) -> Command {
+    let allowed = sched_getaffinity(None).unwrap();
+    let cpu = (0..CpuSet::MAX_CPU).find(|&cpu| allowed.is_set(cpu)).unwrap();
+    let mut command = bench(&format!("compare {arguments} --broker-cpus {cpu} --load-cpus {cpu}"));
+    command.args(["--round-mib", "8", "--data-dir"]).arg(data_dir);
+    command
+}
+
+/// The shell stands in for Corelane: `sh start FILE` runs the script named `start`.
+fn compare_with_script(script: &str, dir: &Path) -> Command {
+    fs::write(dir.join("start"), script).unwrap();
+    let mut command = compare("--only corelane --corelane /bin/sh", dir);
+    command.current_dir(dir);
+    command
+}
+
+fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(30);
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "the condition never came true");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+fn is_running(pid: u32) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+#[test]
+fn apache_kafka_is_started_measured_and_cleaned_away() {
+    let dir = tempfile::tempdir().unwrap();
+    let results = results(&mut compare("16k,fetch,latency --only kafka", dir.path()));
+
+    let kafka = &results["clusters"][0]["kafka"];
+    assert!(kafka["at_rest"]["idle_mib"].as_f64() > Some(50.0), "{kafka}");
+    let workloads = kafka["workloads"].as_array().unwrap();
+    for workload in workloads {
+        assert!(workload["median"]["broker_cpu_s_per_gib"].as_f64() > Some(0.0), "{workload}");
+        assert!(workload["records_checked"].as_u64() > Some(0), "{workload}");
+    }
+    assert!(workloads[2]["median"]["end_to_end_p99_ms"].as_f64() > Some(0.0), "{kafka}");
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_broker_that_refuses_to_start_has_its_reason_shown() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut command = compare_with_script("grep colour \"$1\"; exit 3", dir.path());
+    let complaint = complaint(command.args(["--broker-setting", "colour=teal"]));
+    assert!(complaint.contains("node 1: colour=teal"), "{complaint}");
+    assert!(complaint.contains("exit status: 3"), "{complaint}");
+}
+
+#[test]
+fn the_broker_dies_with_the_benchmark_and_an_interrupt_also_removes_its_folder() {
+    for (signal, folders_left) in [(Signal::INT, 0), (Signal::KILL, 1)] {
+        let dir = tempfile::tempdir().unwrap();
+        let mut command = compare_with_script("echo $$ > pid; exec sleep 100", dir.path());
+        let mut benchmark = command.spawn().unwrap();
+        let broker =
+            eventually(|| fs::read_to_string(dir.path().join("pid")).ok()?.trim().parse().ok());
+        assert!(is_running(broker));
+
+        kill_process(Pid::from_child(&benchmark), signal).unwrap();
+        benchmark.wait().unwrap();
+
+        eventually(|| (!is_running(broker)).then_some(()));
+        let entries = fs::read_dir(dir.path()).unwrap().flatten();
+        assert_eq!(entries.filter(|entry| entry.path().is_dir()).count(), folders_left);
+    }
+}
