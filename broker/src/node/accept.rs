@@ -1,6 +1,6 @@
 //! Listens for clients, and deals their connections out to the cores.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, io, sync::Arc, time::Duration};
 
 use corelane_quorum::Endpoint;
 use futures_lite::future;
@@ -17,6 +17,21 @@ use crate::{
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 const WARN_AT_MOST_EVERY: Duration = Duration::from_secs(10);
+const LONGEST_WAIT_FOR_PORT: Duration = Duration::from_secs(2);
+const PORT_RETRY: Duration = Duration::from_millis(5);
+
+/// The kernel takes a killed node's rings apart in the background, and they hold its port until then.
+async fn listen_once_free(io: &Io, host: &str, port: u16) -> io::Result<Listener> {
+    let deadline = io.now() + LONGEST_WAIT_FOR_PORT;
+    loop {
+        match io.listen(host, port).await {
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse && io.now() < deadline => {
+                io.sleep(PORT_RETRY).await;
+            }
+            outcome => return outcome,
+        }
+    }
+}
 
 /// The listeners that serve clients, by name.
 pub(super) struct Listeners(Vec<(Arc<str>, Listener)>);
@@ -25,7 +40,7 @@ impl Listeners {
     pub(super) async fn bind(io: &Io, config: &Config) -> Result<Self, NodeError> {
         let mut bound = Vec::new();
         for wanted in config.broker_listeners() {
-            let listener = io.listen(&wanted.host, wanted.port).await;
+            let listener = listen_once_free(io, &wanted.host, wanted.port).await;
             let address = format!("{}:{}", wanted.host, wanted.port);
             bound.push((
                 wanted.name.as_str().into(),

@@ -156,6 +156,13 @@ fn a_port_in_use_is_refused() {
 }
 
 #[test]
+fn a_port_that_a_killed_node_has_yet_to_give_up_is_waited_for() {
+    on_one_node(|node| {
+        assert_stores_and_serves(node.inject("bind", "error=EADDRINUSE:when=1..3").start())
+    });
+}
+
+#[test]
 fn a_folder_that_another_node_holds_is_refused() {
     on_one_node(|holder| {
         let dir = holder.start().data_dir().display().to_string();
