@@ -9,4 +9,5 @@ mod node;
 mod partition;
 pub mod platform;
 mod quota;
+mod replication;
 mod shard;

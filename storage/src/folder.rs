@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use bytes::{Buf, BufMut};
 use corelane_protocol::Offset;
 
 use crate::{
@@ -26,6 +27,14 @@ pub struct Found {
     pub set_aside: Vec<PathBuf>,
 }
 
+/// Whose records a folder holds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Identity {
+    pub(crate) id: PartitionId,
+    /// The log's generation when the folder was made.
+    pub(crate) generation: u64,
+}
+
 pub fn name(topic: &str, index: i32) -> String {
     format!("{topic}-{index}")
 }
@@ -39,7 +48,7 @@ pub async fn discover(disk: &impl Disk, log_dir: &Path) -> Result<Found, Storage
         } else if entry.name.rsplit_once('-').is_some_and(|(_, index)| index.parse::<u32>().is_ok())
         {
             match identity(disk, &path).await {
-                Ok(Some(id)) => found.partitions.push((id, path)),
+                Ok(Some(Identity { id, .. })) => found.partitions.push((id, path)),
                 Ok(None) if holds_segments(disk, &path).await.is_ok_and(|holds| !holds) => {}
                 Err(error @ StorageError::NewerFormat { .. }) => return Err(error),
                 _ => found.unidentified.push(path),
@@ -52,10 +61,13 @@ pub async fn discover(disk: &impl Disk, log_dir: &Path) -> Result<Found, Storage
 pub(crate) async fn identity(
     disk: &impl Disk,
     dir: &Path,
-) -> Result<Option<PartitionId>, StorageError> {
+) -> Result<Option<Identity>, StorageError> {
     let path = dir.join(IDENTITY_FILE);
     let file = read_whole(disk, &path).await.at(&path)?;
-    file.map(|file| stored::unseal(&path, &file, |input| stored::get_partition(input))).transpose()
+    let read = |input: &mut &[u8]| {
+        Ok(Identity { id: stored::get_partition(input)?, generation: input.try_get_u64()? })
+    };
+    file.map(|file| stored::unseal(&path, &file, read)).transpose()
 }
 
 async fn holds_segments(disk: &impl Disk, dir: &Path) -> Result<bool, StorageError> {
@@ -70,7 +82,7 @@ async fn holds_segments(disk: &impl Disk, dir: &Path) -> Result<bool, StorageErr
 pub(crate) async fn create(
     disk: &impl Disk,
     dir: &Path,
-    id: PartitionId,
+    identity: Identity,
     first_offset: Offset,
 ) -> Result<(), StorageError> {
     disk.create_dir(dir).await.at(dir)?;
@@ -79,7 +91,10 @@ pub(crate) async fn create(
     }
     let first_segment = dir.join(FileKind::Records.file_name(first_offset));
     disk.open(&first_segment, OpenMode::Create).await.at(&first_segment)?;
-    let identity = stored::seal(|out| stored::put_partition(out, id));
+    let identity = stored::seal(|out| {
+        stored::put_partition(out, identity.id);
+        out.put_u64(identity.generation);
+    });
     replace_whole(disk, dir, IDENTITY_FILE, identity).await.at(dir)
 }
 

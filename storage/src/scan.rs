@@ -19,7 +19,8 @@ pub(crate) struct Scanner<'a, D: Disk> {
     pub(crate) position: u64,
     size: u64,
     ahead: Bytes,
-    next_offset: Offset,
+    /// `None` takes the first batch on trust.
+    next_offset: Option<Offset>,
 }
 
 impl<'a, D: Disk> Scanner<'a, D> {
@@ -28,7 +29,7 @@ impl<'a, D: Disk> Scanner<'a, D> {
         file: D::File,
         position: u64,
         size: u64,
-        next_offset: Offset,
+        next_offset: Option<Offset>,
     ) -> Self {
         Self { disk, file, position, size, ahead: Bytes::new(), next_offset }
     }
@@ -40,7 +41,8 @@ impl<'a, D: Disk> Scanner<'a, D> {
         }
         let Some(header) = BatchHeader::parse(&self.ahead) else { return Ok(None) };
         // The checksum leaves the base offset out, so this is the only check that it gets.
-        let follows = header.base_offset == self.next_offset && header.last_offset_delta >= 0;
+        let follows = self.next_offset.is_none_or(|next| header.base_offset == next)
+            && header.last_offset_delta >= 0;
         if !follows
             || !self.read_ahead(header.size()).await?
             || !header.crc_matches(&self.ahead[..header.size()])
@@ -50,7 +52,7 @@ impl<'a, D: Disk> Scanner<'a, D> {
         let body = self.ahead.slice(BatchHeader::LEN..header.size());
         self.ahead.advance(header.size());
         self.position += header.size() as u64;
-        self.next_offset = header.next_offset();
+        self.next_offset = Some(header.next_offset());
         Ok(Some(Batch { header, body }))
     }
 

@@ -13,6 +13,8 @@ use rustc_hash::FxHashMap;
 use super::{Call, routing::optional_epoch};
 use crate::partition::{OffsetQuery, QueryTarget};
 
+const FIRST_WITH_OFFSET_NOT_AVAILABLE: i16 = 5;
+
 pub(super) async fn handle(call: &Call<'_>, request: ListOffsetsRequest) -> ListOffsetsResponse {
     let asked = || {
         request.topics.iter().flat_map(|topic| {
@@ -51,8 +53,8 @@ pub(super) async fn handle(call: &Call<'_>, request: ListOffsetsRequest) -> List
     let mut answers = answers.await.into_iter();
     let topics = request.topics.iter().map(|topic| {
         let partitions = topic.partitions.iter().zip(&mut answers);
-        let partitions =
-            partitions.map(|(partition, answer)| describe(partition.partition_index, answer));
+        let partitions = partitions
+            .map(|(partition, answer)| describe(partition.partition_index, answer, call.version));
         ListOffsetsTopicResponse { name: topic.name.clone(), partitions: partitions.collect() }
     });
     ListOffsetsResponse { topics: topics.collect(), ..Default::default() }
@@ -73,6 +75,7 @@ fn target(timestamp: i64, version: i16) -> Option<QueryTarget> {
 fn describe(
     partition_index: i32,
     answer: Result<Option<TimedOffset>, ErrorCode>,
+    version: i16,
 ) -> ListOffsetsPartitionResponse {
     let blank = ListOffsetsPartitionResponse { partition_index, ..Default::default() };
     match answer {
@@ -83,6 +86,9 @@ fn describe(
             ..blank
         },
         Ok(None) => blank,
+        Err(ErrorCode::OFFSET_NOT_AVAILABLE) if version < FIRST_WITH_OFFSET_NOT_AVAILABLE => {
+            ListOffsetsPartitionResponse { error_code: ErrorCode::LEADER_NOT_AVAILABLE, ..blank }
+        }
         Err(error_code) => ListOffsetsPartitionResponse { error_code, ..blank },
     }
 }

@@ -12,6 +12,7 @@ mod describe_topic_partitions;
 mod fetch;
 mod find_coordinator;
 mod init_producer_id;
+mod leader_hint;
 mod list_offsets;
 mod metadata;
 mod offset_for_leader_epoch;
@@ -29,11 +30,7 @@ use corelane_protocol::{
     },
 };
 
-pub(crate) use self::{
-    call::Call,
-    fetch::FetchSessions,
-    produce::{PendingProduce, begin_produce},
-};
+pub(crate) use self::{call::Call, fetch::FetchSessions, produce::begin_produce};
 use crate::{
     connection::{Closed, Output},
     shard::CoreId,
@@ -84,7 +81,7 @@ pub(crate) async fn answer(
     sessions: &mut FetchSessions,
     output: &mut Output,
 ) -> Result<Option<CoreId>, Closed> {
-    let Output { encoder, gap_fillers } = output;
+    let Output { encoder, gap_fillers, .. } = output;
     match header.api_key {
         ApiKey::FETCH => {
             let (response, only_core) =

@@ -1,33 +1,37 @@
 //! Produce: checks each batch where it arrived, and appends it on the core that owns its partition.
 
-use std::rc::Rc;
+use std::{rc::Rc, time::Duration};
 
 use bytes::Bytes;
 use corelane_protocol::{
-    Encoder, ErrorCode, RequestHeader, Str,
+    ErrorCode, RequestHeader, Str,
     batch::{self, Batch, Rejection},
     frame,
     messages::produce::{
-        BatchIndexAndErrorMessage, PartitionProduceData, PartitionProduceResponse, ProduceRequest,
-        ProduceResponse, TopicProduceData, TopicProduceResponse,
+        BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceData,
+        PartitionProduceResponse, ProduceRequest, ProduceResponse, TopicProduceData,
+        TopicProduceResponse,
     },
 };
 use corelane_storage::PartitionId;
 
-use super::{decode, routing::OnlyCore};
+use super::{decode, leader_hint::LeaderHints, routing::OnlyCore};
 use crate::{
-    connection::Closed,
+    connection::{Closed, Output, Pending},
     partition::{Acks, Outcome, Receipts},
-    platform::sync::Permit,
-    shard::{ByCore, CoreId, Route, Shard, TopicView},
+    platform::{Instant, sync::Permit},
+    shard::{ByCore, CoreId, Route, Shard, TopicKey, TopicView},
 };
 
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
+const FIRST_WITH_LEADER_HINTS: i16 = 10;
 const FIRST_WITH_STORAGE_ERROR: i16 = 4;
 
 /// A produce whose batches have their places, and whose reply waits for them to be stored.
-pub(crate) struct PendingProduce {
-    pub(crate) receipts: Rc<Receipts>,
+pub(crate) struct PendingProduce<'a> {
+    shard: &'a Shard,
+    listener: &'a str,
+    receipts: Rc<Receipts>,
     correlation_id: i32,
     version: i16,
     wants_reply: bool,
@@ -36,18 +40,21 @@ pub(crate) struct PendingProduce {
 }
 
 /// Also returns the core that owns all of the request's partitions, if one does.
-pub(crate) fn begin_produce(
-    shard: &Rc<Shard>,
+pub(crate) fn begin_produce<'a>(
+    shard: &'a Shard,
+    listener: &'a str,
     header: &RequestHeader,
     body: Bytes,
     memory: Option<Permit>,
-) -> Result<(PendingProduce, Option<CoreId>), Closed> {
-    let ProduceRequest { acks, topic_data: mut topics, transactional_id, .. } =
+) -> Result<(PendingProduce<'a>, Option<CoreId>), Closed> {
+    let ProduceRequest { acks, topic_data: mut topics, transactional_id, timeout_ms } =
         decode(header, body)?;
     let (version, now_ms) = (header.api_version, shard.io.wall_ms());
     let receipts =
         Receipts::new(topics.iter().map(|topic| topic.partition_data.len()).sum(), memory);
-    let rules = Rules { version, now_ms, acks, is_transactional: transactional_id.is_some() };
+    let deadline = shard.io.now() + Duration::from_millis(timeout_ms.max(0) as u64);
+    let rules =
+        Rules { version, now_ms, acks, deadline, is_transactional: transactional_id.is_some() };
     let (mut elsewhere, mut only_core) = (ByCore::new(), OnlyCore::default());
     shard.with_view(|view| {
         for topic in &mut topics {
@@ -76,6 +83,8 @@ pub(crate) fn begin_produce(
     }
     receipts.close();
     let pending = PendingProduce {
+        shard,
+        listener,
         receipts,
         correlation_id: header.correlation_id,
         version,
@@ -89,12 +98,13 @@ struct Rules {
     version: i16,
     now_ms: i64,
     acks: i16,
+    deadline: Instant,
     is_transactional: bool,
 }
 
 impl Rules {
     fn acks(&self) -> Acks {
-        if self.acks == -1 { Acks::All } else { Acks::Leader }
+        if self.acks == -1 { Acks::All { deadline: self.deadline } } else { Acks::Leader }
     }
 
     fn check(
@@ -169,9 +179,12 @@ fn forward(
     });
 }
 
-impl PendingProduce {
-    /// Call once the receipts are done.
-    pub(crate) fn finish(self, out: &mut Encoder) -> Result<(), Closed> {
+impl Pending for PendingProduce<'_> {
+    fn receipts(&self) -> &Receipts {
+        &self.receipts
+    }
+
+    fn finish(self, output: &mut Output) -> Result<(), Closed> {
         let mut outcomes = self.receipts.take().into_iter();
         if !self.wants_reply {
             return if outcomes.all(|outcome| outcome.result.is_ok()) {
@@ -190,10 +203,50 @@ impl PendingProduce {
                 topic_id: topic.topic_id,
             }
         });
-        let response = ProduceResponse { responses: responses.collect(), ..Default::default() };
-        frame::encode_response::<ProduceRequest>(out, self.correlation_id, self.version, &response);
+        let mut response = ProduceResponse { responses: responses.collect(), ..Default::default() };
+        if self.version >= FIRST_WITH_LEADER_HINTS {
+            self.shard.with_view(|view| {
+                name_leaders(
+                    LeaderHints::new(&view.image, self.listener),
+                    &mut response,
+                    self.version,
+                )
+            });
+        }
+        frame::encode_response::<ProduceRequest>(
+            &mut output.encoder,
+            self.correlation_id,
+            self.version,
+            &response,
+        );
         Ok(())
     }
+}
+
+fn name_leaders(mut hints: LeaderHints<'_>, response: &mut ProduceResponse, version: i16) {
+    for topic in &mut response.responses {
+        for partition in topic
+            .partition_responses
+            .iter_mut()
+            .filter(|partition| LeaderHints::helps_with(partition.error_code))
+        {
+            let key = if version >= FIRST_WITH_TOPIC_IDS {
+                TopicKey::Id(topic.topic_id)
+            } else {
+                TopicKey::Name(topic.name.clone())
+            };
+            if let Some((leader_id, leader_epoch)) = hints.leader_of(&key, partition.index) {
+                partition.current_leader = LeaderIdAndEpoch { leader_id, leader_epoch };
+            }
+        }
+    }
+    let endpoints = hints.endpoints.into_iter();
+    response.node_endpoints.extend(endpoints.map(|(node_id, host, port, rack)| NodeEndpoint {
+        node_id,
+        host,
+        port,
+        rack,
+    }));
 }
 
 fn describe(index: i32, outcome: Outcome, version: i16) -> PartitionProduceResponse {

@@ -5,6 +5,8 @@ use std::{
     net::{IpAddr, Ipv6Addr},
 };
 
+use corelane_quorum::{Broker, Endpoint};
+
 use super::{Config, ConfigError, setting::items};
 
 pub(super) const SECURITY_PROTOCOLS: &[&str] = &["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
@@ -103,6 +105,18 @@ impl Config {
         })
     }
 
+    /// Where this node reaches another broker.
+    pub(crate) fn inter_broker_endpoint<'a>(&self, broker: &'a Broker) -> Option<&'a Endpoint> {
+        let name = self.inter_broker_listener_name.as_deref().unwrap_or("PLAINTEXT");
+        let named =
+            broker.endpoints.iter().find(|endpoint| endpoint.name.eq_ignore_ascii_case(name));
+        named.or(broker.endpoints.first())
+    }
+
+    pub(crate) fn reads_from_nearest_replica(&self) -> bool {
+        self.replica_selector_class.is_some()
+    }
+
     pub(super) fn is_for_controller(&self, listener: &Listener) -> bool {
         self.controller_listener_names.contains(&listener.name)
     }
@@ -141,6 +155,15 @@ pub(super) fn check(config: &Config) -> Result<(), ConfigError> {
     if let Some((a, b)) = first_pair(listeners, Listener::collides_with) {
         let problem = format!("{} and {} share port {}; give each its own", a.name, b.name, a.port);
         return Err(values.refuse("listeners", problem));
+    }
+    if let Some(name) = &config.inter_broker_listener_name
+        && config.broker_listeners().next().is_some()
+        && !config.broker_listeners().any(|listener| listener.name.eq_ignore_ascii_case(name))
+    {
+        return Err(values.refuse(
+            "inter.broker.listener.name",
+            format!("listeners has no broker listener named {name}"),
+        ));
     }
     match listeners.iter().find(|listener| config.security_protocol(listener).is_none()) {
         None => Ok(()),

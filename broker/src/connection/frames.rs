@@ -14,6 +14,19 @@ const BASE_BYTES: usize = 2 * 1024;
 /// Room for the frames that a client pipelines, so that one read takes them all.
 const FRAMES_AHEAD: usize = 6;
 const MAX_READ_AHEAD_BYTES: usize = 512 * 1024;
+/// A leader may send the largest batch that a client can, behind others.
+const PEER_SLACK_BYTES: usize = 1024 * 1024;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sender {
+    Client,
+    /// It has nothing in flight, so a small frame need not wait for memory. That lets heartbeats
+    /// and metadata requests pass while producers are held back.
+    QuietClient,
+    /// Its own window limits it. If it waited for memory that clients hold, two nodes that
+    /// replicate to each other could wait for ever.
+    Leader,
+}
 
 pub(super) struct Frames<'a> {
     shard: &'a Shard,
@@ -38,16 +51,17 @@ impl<'a> Frames<'a> {
         self.buffer
     }
 
-    /// A small frame on a connection with nothing else in flight never waits for memory, so that
-    /// heartbeats and metadata requests pass while producers are held back.
-    pub(super) async fn next(&mut self, is_quiet: bool) -> Result<(Bytes, Option<Permit>), Closed> {
+    pub(super) async fn next(&mut self, sender: Sender) -> Result<(Bytes, Option<Permit>), Closed> {
         self.fill(SIZE_BYTES).await?;
-        let (claimed, limit) = (self.buffer.get_i32(), self.shard.connections.max_frame_bytes);
+        let slack = if sender == Sender::Leader { PEER_SLACK_BYTES } else { 0 };
+        let (claimed, limit) =
+            (self.buffer.get_i32(), self.shard.connections.max_frame_bytes + slack);
         let size = usize::try_from(claimed).ok().filter(|size| *size <= limit);
         let size = size.ok_or(Closed::FrameSize { size: claimed, limit })?;
-        let memory = match is_quiet && size <= BASE_BYTES {
-            true => None,
-            false => Some(self.shard.connections.memory.acquire(size).await),
+        let memory = match sender {
+            Sender::Leader => None,
+            Sender::QuietClient if size <= BASE_BYTES => None,
+            _ => Some(self.shard.connections.memory.acquire(size).await),
         };
         self.size_read_ahead(size);
         if self.buffer.len() < size {

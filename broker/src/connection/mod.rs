@@ -7,15 +7,24 @@ mod replies;
 
 use std::{io, rc::Rc, sync::Arc};
 
-use bytes::BytesMut;
-use corelane_protocol::{ApiKey, DecodeError, RequestHeader};
+use bytes::{Bytes, BytesMut};
+use corelane_protocol::{ApiKey, BrokerId, DecodeError, RequestHeader, Uuid};
+use corelane_quorum::FormatError;
 
-use self::{affinity::Affinity, frames::Frames, replies::Replies};
-pub(crate) use self::{registry::Connections, replies::Output};
+use self::{
+    affinity::Affinity,
+    frames::{Frames, Sender},
+    replies::Replies,
+};
+pub(crate) use self::{
+    registry::Connections,
+    replies::{Output, Pending},
+};
 use crate::{
     api::{self, Call, FetchSessions},
     platform::Socket,
     quota::Claim,
+    replication::{self, wire},
     shard::{CoreId, Shard},
 };
 
@@ -25,6 +34,8 @@ pub(crate) struct Connection {
     listener: Arc<str>,
     unread: BytesMut,
     fetch_sessions: FetchSessions,
+    /// Set once the other end has shown itself to be a leader, with the answer to its greeting.
+    leader: Option<(BrokerId, Bytes)>,
     _slot: Claim,
 }
 
@@ -45,6 +56,12 @@ pub(crate) enum Closed {
     Unsupported { key: ApiKey, version: i16 },
     #[error("a produce with acks=0 failed, and closing is the only way to say so")]
     UnacknowledgedFailure,
+    #[error("a message from another node cannot be read: {0}")]
+    Unreadable(#[from] FormatError),
+    #[error(
+        "a leader is looking for node {node} of cluster {cluster} here; check advertised.listeners"
+    )]
+    WrongNode { node: i32, cluster: Uuid },
 }
 
 impl Connection {
@@ -54,6 +71,7 @@ impl Connection {
             listener,
             unread: BytesMut::new(),
             fetch_sessions: FetchSessions::default(),
+            leader: None,
             _slot: slot,
         }
     }
@@ -61,7 +79,13 @@ impl Connection {
     pub(crate) fn start_on(mut self, shard: &Rc<Shard>) {
         let owner = shard.clone();
         shard.io.spawn(async move {
-            match self.serve(&owner).await {
+            let served = match self.leader.take() {
+                Some((leader, welcome)) => {
+                    Box::pin(self.serve_leader(&owner, leader, welcome)).await
+                }
+                None => self.serve(&owner).await,
+            };
+            match served {
                 Ok(core) => return owner.node.cores.post(core, |shard| self.start_on(shard)),
                 Err(Closed::ByClient | Closed::Io(_)) => {}
                 Err(why) => tracing::info!(
@@ -71,6 +95,26 @@ impl Connection {
             }
             self.socket.shutdown();
         });
+    }
+
+    async fn serve_leader(
+        &mut self,
+        shard: &Rc<Shard>,
+        leader: BrokerId,
+        welcome: Bytes,
+    ) -> Result<CoreId, Closed> {
+        let activity = Connections::register(shard, &self.socket);
+        let mut frames =
+            Frames::new(shard, &self.socket, &activity, std::mem::take(&mut self.unread));
+        let mut replies = Replies::new(&shard.io, &self.socket, &activity);
+        replies.output.pieces.push(welcome);
+        replies.flush().await?;
+        loop {
+            replies.make_room().await?;
+            let (frame, _) = replies.sending_during(frames.next(Sender::Leader)).await??;
+            let (header, body) = RequestHeader::decode(frame)?;
+            replies.push(replication::begin_pushes(shard, leader, &header, body)?);
+        }
     }
 
     /// Serves requests until the connection ends, or belongs on the core that is returned.
@@ -83,13 +127,18 @@ impl Connection {
         let ended = async {
             loop {
                 replies.make_room().await?;
-                let is_quiet = replies.is_empty();
-                let (frame, memory) = replies.sending_during(frames.next(is_quiet)).await??;
+                let sender = if replies.is_empty() { Sender::QuietClient } else { Sender::Client };
+                let (frame, memory) = replies.sending_during(frames.next(sender)).await??;
                 let (header, body) = RequestHeader::decode(frame)?;
                 let only_core = if header.api_key == ApiKey::PRODUCE {
-                    let (produce, only_core) = api::begin_produce(shard, &header, body, memory)?;
+                    let (produce, only_core) =
+                        api::begin_produce(shard, &self.listener, &header, body, memory)?;
                     replies.push(produce);
                     only_core
+                } else if header.api_key == wire::HELLO {
+                    let (leader, core, welcome) = replication::check_hello(shard, body)?;
+                    self.leader = Some((leader, welcome));
+                    return Ok(core);
                 } else {
                     // As in Kafka, any other request sees the effects of all before it.
                     replies.drain().await?;

@@ -7,47 +7,47 @@ use corelane_protocol::Encoder;
 
 use super::{Closed, registry::Activity};
 use crate::{
-    api::PendingProduce,
-    partition::Fetched,
+    partition::{Fetched, Receipts},
     platform::{Io, Socket},
 };
 
-const MAX_PRODUCES_IN_FLIGHT: usize = 128;
+const MAX_IN_FLIGHT: usize = 128;
 
 /// Encoded replies, and the records for the gaps in them.
 #[derive(Default)]
 pub(crate) struct Output {
     pub(crate) encoder: Encoder,
     pub(crate) gap_fillers: Vec<Fetched>,
+    /// Sent as they are, before what is in `encoder`.
+    pub(crate) pieces: Vec<Bytes>,
 }
 
-pub(super) struct Replies<'a> {
+/// A request whose batches have their places, and whose reply waits for them to be safe.
+pub(crate) trait Pending {
+    fn receipts(&self) -> &Receipts;
+    /// Called once the receipts are done.
+    fn finish(self, output: &mut Output) -> Result<(), Closed>;
+}
+
+pub(super) struct Replies<'a, P> {
     io: &'a Io,
     socket: &'a Socket,
     activity: &'a Activity,
-    produces: VecDeque<PendingProduce>,
+    pending: VecDeque<P>,
     pub(super) output: Output,
-    pieces: Vec<Bytes>,
 }
 
-impl<'a> Replies<'a> {
+impl<'a, P: Pending> Replies<'a, P> {
     pub(super) fn new(io: &'a Io, socket: &'a Socket, activity: &'a Activity) -> Self {
-        Self {
-            io,
-            socket,
-            activity,
-            produces: VecDeque::new(),
-            output: Output::default(),
-            pieces: Vec::new(),
-        }
+        Self { io, socket, activity, pending: VecDeque::new(), output: Output::default() }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.produces.is_empty()
+        self.pending.is_empty()
     }
 
-    pub(super) fn push(&mut self, produce: PendingProduce) {
-        self.produces.push_back(produce);
+    pub(super) fn push(&mut self, request: P) {
+        self.pending.push_back(request);
     }
 
     /// Awaits `work`, and meanwhile sends the replies of produces as they finish.
@@ -58,10 +58,10 @@ impl<'a> Replies<'a> {
         let mut work = pin!(work);
         loop {
             let finished =
-                poll_fn(|context| match (work.as_mut().poll(context), self.produces.front()) {
+                poll_fn(|context| match (work.as_mut().poll(context), self.pending.front()) {
                     (Poll::Ready(result), _) => Poll::Ready(Some(result)),
                     (Poll::Pending, Some(oldest)) => {
-                        oldest.receipts.poll_done(context).map(|()| None)
+                        oldest.receipts().poll_done(context).map(|()| None)
                     }
                     (Poll::Pending, None) => Poll::Pending,
                 });
@@ -73,7 +73,7 @@ impl<'a> Replies<'a> {
     }
 
     pub(super) async fn make_room(&mut self) -> Result<(), Closed> {
-        self.drain_to(MAX_PRODUCES_IN_FLIGHT - 1).await
+        self.drain_to(MAX_IN_FLIGHT - 1).await
     }
 
     pub(super) async fn drain(&mut self) -> Result<(), Closed> {
@@ -81,8 +81,8 @@ impl<'a> Replies<'a> {
     }
 
     async fn drain_to(&mut self, in_flight: usize) -> Result<(), Closed> {
-        while self.produces.len() > in_flight {
-            self.produces[0].receipts.done().await;
+        while self.pending.len() > in_flight {
+            self.pending[0].receipts().done().await;
             self.send_finished().await?;
         }
         Ok(())
@@ -91,9 +91,9 @@ impl<'a> Replies<'a> {
     async fn send_finished(&mut self) -> Result<(), Closed> {
         let mut encoded = Ok(());
         while encoded.is_ok()
-            && let Some(produce) = self.produces.pop_front_if(|produce| produce.receipts.is_done())
+            && let Some(request) = self.pending.pop_front_if(|request| request.receipts().is_done())
         {
-            encoded = produce.finish(&mut self.output.encoder);
+            encoded = request.finish(&mut self.output);
         }
         self.flush().await?;
         encoded
@@ -104,18 +104,20 @@ impl<'a> Replies<'a> {
         let mut sent_through = 0;
         for (gap, fetched) in gaps.into_iter().zip(std::mem::take(&mut self.output.gap_fillers)) {
             assert_eq!(gap.len, fetched.records.len(), "records fill their gap exactly");
-            self.pieces.push(encoded.split_to(gap.at - sent_through));
+            self.output.pieces.push(encoded.split_to(gap.at - sent_through));
             sent_through = gap.at;
             if let Some(range) = &fetched.records.in_file {
-                self.io.send(self.socket, &mut self.pieces, true).await?;
+                self.io.send(self.socket, &mut self.output.pieces, true).await?;
                 self.io.send_file(self.socket, &range.file, range.position, range.len).await?;
                 self.activity.last_progress.set(self.io.now());
             }
-            self.pieces.extend(Some(fetched.records.in_memory).filter(|bytes| !bytes.is_empty()));
+            self.output
+                .pieces
+                .extend(Some(fetched.records.in_memory).filter(|bytes| !bytes.is_empty()));
         }
-        self.pieces.extend(Some(encoded).filter(|bytes| !bytes.is_empty()));
-        if !self.pieces.is_empty() {
-            self.io.send(self.socket, &mut self.pieces, false).await?;
+        self.output.pieces.extend(Some(encoded).filter(|bytes| !bytes.is_empty()));
+        if !self.output.pieces.is_empty() {
+            self.io.send(self.socket, &mut self.output.pieces, false).await?;
             self.activity.last_progress.set(self.io.now());
         }
         Ok(())

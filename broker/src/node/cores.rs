@@ -33,6 +33,7 @@ impl RunningCores {
         controller: ControllerClient,
         view: Arc<View>,
         max_files_per_core: usize,
+        disk_failures: Sender<()>,
     ) -> Result<Self, NodeError> {
         let (mut introductions, mut ended) =
             (Vec::new(), Vec::<Pin<Box<dyn Future<Output = ()>>>>::new());
@@ -55,6 +56,7 @@ impl RunningCores {
             cores: Cores::new(mailboxes),
             fetch_sessions: Quota::new(config.max_incremental_fetch_session_cache_slots),
             max_files_per_core,
+            disk_failures,
         };
         setups.into_iter().for_each(|setup| setup.send(shared.clone()));
         Ok(Self { io: io.clone(), cores: shared.cores, keep_alive, ended })

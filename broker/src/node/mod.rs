@@ -7,7 +7,7 @@ pub(crate) mod layout;
 mod leftovers;
 mod placement;
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{io, path::PathBuf, sync::Arc, time::Duration};
 
 use corelane_storage::{StorageError, journal};
 use futures_lite::future;
@@ -61,6 +61,7 @@ pub(crate) async fn run(io: Io, config: Arc<Config>, layout: Layout) -> Result<(
 
     let files = FileShares::of(io.open_file_limit(), layout.cores.len());
     let mut placement = Placement::new(config.clone(), layout.cores.len(), &image);
+    let (report_disk_failure, mut disk_failures) = io.mailbox();
     let cores = RunningCores::start(
         &io,
         &config,
@@ -68,6 +69,7 @@ pub(crate) async fn run(io: Io, config: Arc<Config>, layout: Layout) -> Result<(
         controller.client(),
         placement.view(),
         files.storage_per_core,
+        report_disk_failure,
     )
     .await?;
 
@@ -96,7 +98,14 @@ pub(crate) async fn run(io: Io, config: Arc<Config>, layout: Layout) -> Result<(
             controller.image_applied(&image);
         }
     };
-    future::or(stop, follow_metadata).await;
+    let record_disk_failure = async {
+        disk_failures.recv().await;
+        while dirs.mark_disk_failure(&io).await.is_err() {
+            io.sleep(Duration::from_secs(1)).await;
+        }
+        future::pending().await
+    };
+    future::or(stop, future::or(follow_metadata, record_disk_failure)).await;
 
     if cores.stop().await && all_recovered {
         remove_journals(&io, &config).await?;

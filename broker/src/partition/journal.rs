@@ -63,7 +63,7 @@ impl Journal {
     pub(super) fn add(
         self: &Rc<Self>,
         partition: PartitionId,
-        cuts: u32,
+        generation: u64,
         batch: &Batch,
     ) -> Option<u64> {
         self.with(|state| {
@@ -73,7 +73,7 @@ impl Journal {
             if is_full || state.paused_until.is_some() {
                 return None;
             }
-            state.frame.push(partition, cuts, batch);
+            state.frame.push(partition, generation, batch);
             if !std::mem::replace(&mut state.is_writing, true) {
                 self.io.spawn(self.clone().write_frames());
             }

@@ -1,18 +1,22 @@
 //! One partition on the core that owns it.
 
 mod append;
+mod follow;
+mod isr;
 mod journal;
+mod lead;
 mod offsets;
 mod read;
 mod receipts;
+mod role;
 mod store;
 mod unstored;
 mod watch;
 mod writer;
 
-use std::{cell::RefCell, cmp::Ordering, collections::VecDeque, rc::Rc, sync::Arc};
+use std::{cell::RefCell, collections::VecDeque, rc::Rc, sync::Arc};
 
-use corelane_protocol::{ErrorCode, LeaderEpoch, Offset};
+use corelane_protocol::Offset;
 use corelane_quorum::PartitionState;
 use corelane_storage::{Log, LogSettings, PartitionId};
 use slab::Slab;
@@ -20,15 +24,16 @@ use slab::Slab;
 pub(crate) use self::{
     append::Acks,
     offsets::{OffsetQuery, QueryTarget},
-    read::{FetchQuery, Fetched, ReadBudget},
+    read::{FetchQuery, Fetched, Reader, Taken},
     receipts::{Outcome, Receipts},
     store::{CoreStorage, Store},
     watch::Watch,
 };
-use self::{append::Waiter, unstored::Unstored, writer::Chores};
+use self::{append::Waiter, lead::Leadership, unstored::Unstored, writer::Chores};
 use crate::{
     config::{Config, TopicConfig},
-    platform::Io,
+    platform::{Instant, Io, sync::Notify},
+    replication::Replicator,
 };
 
 pub(crate) struct Partition {
@@ -38,20 +43,33 @@ pub(crate) struct Partition {
     log: Log<Io>,
     store: Rc<Store>,
     state: RefCell<State>,
+    role_changed: Notify,
+    alarm_moved: Notify,
 }
 
 struct State {
     config: Arc<TopicConfig>,
     assignment: Arc<PartitionState>,
     health: Health,
+    /// `None` for a follower.
+    leadership: Option<Leadership>,
+    /// What a follower has last heard.
+    leaders_high_watermark: Offset,
+    /// A follower is cutting its log.
+    is_repairing: bool,
+    /// When a leader must next look after its followers and waiters.
+    alarm: Option<Instant>,
+    has_alarm_task: bool,
     unstored: Unstored,
     chores: Chores,
     /// Records appended since the last batch that had to be synced.
     records_since_sync: i64,
     /// Consumers see what lies below.
     high_watermark: Offset,
-    /// Produces that wait for their batch, in the order of arrival.
-    waiters: VecDeque<Waiter>,
+    /// Those who wait until this node has stored a batch, in the order of arrival.
+    store_waiters: VecDeque<Waiter>,
+    /// Those who wait for the high watermark, in the order of their batches, with their deadlines.
+    commit_waiters: VecDeque<(Waiter, Instant)>,
     watches: Slab<Rc<Watch>>,
     /// Appended since watches last heard of the partition.
     unannounced_bytes: usize,
@@ -90,25 +108,41 @@ impl Partition {
         config: Arc<TopicConfig>,
         assignment: Arc<PartitionState>,
     ) -> Rc<Self> {
-        let (end_offset, needs_checkpoint) =
-            log.with(|log| (log.end_offset(), log.needs_checkpoint()));
+        let (end_offset, high_watermark) = log.with(|log| (log.end_offset(), log.high_watermark()));
         let state = State {
-            config: config.clone(),
-            assignment: assignment.clone(),
+            config,
+            assignment,
+            leadership: None,
+            leaders_high_watermark: high_watermark,
+            is_repairing: false,
+            alarm: None,
+            has_alarm_task: false,
             health: Health::Good,
             unstored: Unstored::new(end_offset),
             chores: Chores::default(),
             records_since_sync: 0,
-            high_watermark: end_offset,
-            waiters: VecDeque::new(),
+            high_watermark,
+            store_waiters: VecDeque::new(),
+            commit_waiters: VecDeque::new(),
             watches: Slab::new(),
             unannounced_bytes: 0,
         };
-        let partition = Rc::new(Self { id, name, log, store, state: RefCell::new(state) });
-        partition.update(config, assignment);
-        if needs_checkpoint {
-            partition.with(|state| partition.checkpoint_later(state));
-        }
+        let (role_changed, alarm_moved) = (Notify::new(), Notify::new());
+        let partition = Rc::new(Self {
+            id,
+            name,
+            log,
+            store,
+            state: RefCell::new(state),
+            role_changed,
+            alarm_moved,
+        });
+        partition.with(|state| {
+            partition.take_role(state);
+            if partition.log.with(|log| log.needs_checkpoint()) {
+                partition.checkpoint_later(state);
+            }
+        });
         partition
     }
 
@@ -121,25 +155,13 @@ impl Partition {
         &self.store.core.io
     }
 
-    pub(crate) fn update(&self, config: Arc<TopicConfig>, assignment: Arc<PartitionState>) {
-        self.log.with(|log| {
-            log.settings = log_settings(&self.store.core.config, &config);
-            log.begin_epoch(assignment.leader_epoch);
-        });
-        self.with(|state| (state.config, state.assignment) = (config, assignment));
+    fn replicator(&self) -> &Rc<Replicator> {
+        &self.store.core.replicator
     }
-}
 
-impl State {
-    /// Whether a client that believes in `believed` may read here.
-    fn check_leader(&self, believed: Option<LeaderEpoch>) -> Result<LeaderEpoch, ErrorCode> {
-        let epoch = self.assignment.leader_epoch;
-        match (self.health, believed.map(|believed| believed.cmp(&epoch))) {
-            (Health::Closed, _) => Err(ErrorCode::NOT_LEADER_OR_FOLLOWER),
-            (Health::Failed, _) => Err(ErrorCode::KAFKA_STORAGE_ERROR),
-            (_, Some(Ordering::Less)) => Err(ErrorCode::FENCED_LEADER_EPOCH),
-            (_, Some(Ordering::Greater)) => Err(ErrorCode::UNKNOWN_LEADER_EPOCH),
-            _ => Ok(epoch),
-        }
+    /// The log start offset, the high watermark and the end of the log.
+    pub(crate) fn offsets(&self) -> (Offset, Offset, Offset) {
+        let (start, end) = self.log.with(|log| (log.start_offset(), log.end_offset()));
+        (start, self.with(|state| state.high_watermark), end)
     }
 }

@@ -27,13 +27,20 @@ impl Partition {
         query: OffsetQuery,
     ) -> Result<Option<TimedOffset>, ErrorCode> {
         loop {
-            let (epoch, high_watermark) = self.with(|state| {
-                state.check_leader(query.leader_epoch).map(|epoch| (epoch, state.high_watermark))
+            let (epoch, high_watermark, is_complete) = self.with(|state| {
+                let epoch = state.check_leader(query.leader_epoch)?;
+                // Until then the previous leader may have shown clients a higher one.
+                let is_complete = state
+                    .leadership
+                    .as_ref()
+                    .is_some_and(|leadership| state.high_watermark >= leadership.epoch_start);
+                Ok::<_, ErrorCode>((epoch, state.high_watermark, is_complete))
             })?;
             let untimed = |offset, leader_epoch| {
                 Ok(Some(TimedOffset { offset, timestamp: -1, leader_epoch }))
             };
             let timestamp = match query.target {
+                QueryTarget::Latest if !is_complete => return Err(ErrorCode::OFFSET_NOT_AVAILABLE),
                 QueryTarget::Latest => return untimed(high_watermark, epoch),
                 QueryTarget::Earliest => {
                     return self.log.with(|log| {
@@ -53,10 +60,11 @@ impl Partition {
                 .find_timestamp(timestamp, self.store.core.config.message_max_inflated_bytes)
                 .await
             {
-                Ok(found) => {
-                    return Ok(found
-                        .filter(|found| found.offset < self.with(|state| state.high_watermark)));
+                Ok(Some(found)) if found.offset < self.with(|state| state.high_watermark) => {
+                    return Ok(Some(found));
                 }
+                Ok(_) if is_complete => return Ok(None),
+                Ok(_) => return Err(ErrorCode::OFFSET_NOT_AVAILABLE),
                 // Retention took the segment meanwhile, so the answer now lies in a later one.
                 Err(StorageError::Gone) => {}
                 Err(error) => return Err(self.report_read_error(&error)),

@@ -1,9 +1,10 @@
 //! Answers one partition's part of a fetch.
 
-use corelane_protocol::{ErrorCode, LeaderEpoch, Offset};
+use bytes::Buf;
+use corelane_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, Str, batch::Batch};
 use corelane_storage::{LogState, ReadLimit, Slice, StorageError};
 
-use super::Partition;
+use super::{Partition, State};
 use crate::{platform::File, quota::Claim};
 
 /// Below this size, a copy that joins the reply's other bytes costs less than a `sendfile`.
@@ -19,17 +20,20 @@ pub(crate) struct FetchQuery {
     pub(crate) last_fetched_epoch: Option<LeaderEpoch>,
 }
 
-/// What a fetch may still take from one core.
-pub(crate) struct ReadBudget {
-    bytes: usize,
-    copied_bytes: usize,
-    has_records: bool,
+/// Who fetches, and how much.
+#[derive(Clone, Debug)]
+pub(crate) struct Reader {
+    pub(crate) max_bytes: usize,
+    pub(crate) may_use_followers: bool,
+    /// Set if the client should be sent to a replica in its rack.
+    pub(crate) rack: Option<Str>,
 }
 
-impl ReadBudget {
-    pub(crate) fn new(bytes: usize) -> Self {
-        Self { bytes, copied_bytes: 0, has_records: false }
-    }
+/// What a fetch has taken from one core so far.
+#[derive(Default)]
+pub(crate) struct Taken {
+    bytes: usize,
+    copied_bytes: usize,
 }
 
 pub(crate) struct Fetched {
@@ -37,6 +41,7 @@ pub(crate) struct Fetched {
     pub(crate) log_start_offset: Offset,
     /// Where the client's idea of the log parts from it.
     pub(crate) diverging: Option<(LeaderEpoch, Offset)>,
+    pub(crate) nearer_replica: Option<BrokerId>,
     pub(crate) records: Slice<File>,
     /// Whether waiting would not make the reply larger, although there is more to read.
     pub(crate) is_cut_short: bool,
@@ -47,14 +52,32 @@ impl Partition {
     pub(crate) async fn fetch(
         &self,
         query: FetchQuery,
-        budget: &mut ReadBudget,
+        reader: &Reader,
+        taken: &mut Taken,
     ) -> Result<Fetched, ErrorCode> {
-        let high_watermark = self
-            .with(|state| state.check_leader(query.leader_epoch).map(|_| state.high_watermark))?;
-        let (log_start_offset, diverging) = self.log.with(|log| {
-            check_position(log, query).map(|diverging| (log.start_offset(), diverging))
+        let check = |state: &mut State| match reader.may_use_followers {
+            true => state.check_replica(query.leader_epoch),
+            false => state.check_leader(query.leader_epoch),
+        };
+        let (epoch, is_leader, high_watermark) = self.with(|state| {
+            Ok::<_, ErrorCode>((check(state)?, state.leadership.is_some(), state.high_watermark))
         })?;
+        // Only the leader's log can show that the client's position is wrong.
+        let out_of_range = if is_leader {
+            ErrorCode::OFFSET_OUT_OF_RANGE
+        } else {
+            ErrorCode::NOT_LEADER_OR_FOLLOWER
+        };
+        let (log_start_offset, position) =
+            self.log.with(|log| (log.start_offset(), check_position(log, query)));
+        let diverging =
+            position.filter(|diverging| is_leader || diverging.is_none()).ok_or(out_of_range)?;
+        let nearer_replica = reader
+            .rack
+            .as_ref()
+            .and_then(|rack| self.with(|state| self.replica_in_rack(state, rack, query.offset)));
         let mut fetched = Fetched {
+            nearer_replica,
             high_watermark,
             log_start_offset,
             diverging,
@@ -62,32 +85,76 @@ impl Partition {
             is_cut_short: false,
             _lent_file: None,
         };
-        if diverging.is_none() && query.offset < high_watermark {
-            self.read_records(query, budget, &mut fetched).await.map_err(|error| match error {
-                StorageError::Gone => self
-                    .with(|state| state.check_leader(None))
-                    .err()
-                    .unwrap_or(ErrorCode::OFFSET_OUT_OF_RANGE),
-                error => self.report_read_error(&error),
+        if diverging.is_none() && nearer_replica.is_none() && query.offset < high_watermark {
+            let read = self.read_records(query, reader.max_bytes, taken, &mut fetched).await;
+            // A change of leader may have cut the log meanwhile.
+            if self.with(check)? != epoch {
+                return Err(ErrorCode::NOT_LEADER_OR_FOLLOWER);
+            }
+            read.map_err(|error| {
+                if let StorageError::Gone = error {
+                    out_of_range
+                } else {
+                    self.report_read_error(&error)
+                }
             })?;
         }
         Ok(fetched)
     }
 
+    /// The in-sync follower in `rack` that has the most, unless the leader is in that rack itself.
+    fn replica_in_rack(&self, state: &State, rack: &str, offset: Offset) -> Option<BrokerId> {
+        let is_in_rack = |id| {
+            self.replicator().with_image(|image| {
+                image.broker(id).is_some_and(|broker| broker.rack.as_deref() == Some(rack))
+            })
+        };
+        let leadership =
+            state.leadership.as_ref().filter(|_| !is_in_rack(self.store.core.config.node_id))?;
+        let followers = leadership.followers.iter().map(|follower| &follower.progress);
+        let able = followers.filter(|it| {
+            it.stored >= Some(offset) && state.assignment.isr.contains(&it.id) && is_in_rack(it.id)
+        });
+        able.max_by_key(|it| it.stored).map(|it| it.id)
+    }
+
+    /// Whole batches from `from` towards the end of the log, at least one if there is any.
+    pub(crate) async fn read_batches(
+        &self,
+        from: Offset,
+        max_bytes: usize,
+    ) -> Result<Vec<Batch>, ErrorCode> {
+        let limit = ReadLimit {
+            below: self.log.with(|log| log.end_offset()),
+            max_bytes,
+            at_least_one: true,
+        };
+        let mut bytes = async { self.log.load(self.log.read(from, limit).await?).await }
+            .await
+            .map_err(|error| match error {
+                StorageError::Gone => ErrorCode::OFFSET_OUT_OF_RANGE,
+                error => self.report_read_error(&error),
+            })?;
+        let next =
+            || Batch::parse(bytes.clone()).inspect(|batch| bytes.advance(batch.header.size()));
+        Ok(std::iter::from_fn(next).collect())
+    }
+
     async fn read_records(
         &self,
         query: FetchQuery,
-        budget: &mut ReadBudget,
+        max_bytes: usize,
+        taken: &mut Taken,
         fetched: &mut Fetched,
     ) -> Result<(), StorageError> {
-        if budget.copied_bytes >= MAX_COPIED_BYTES {
+        if taken.copied_bytes >= MAX_COPIED_BYTES {
             fetched.is_cut_short = true;
             return Ok(());
         }
-        let at_least_one = !budget.has_records;
+        let at_least_one = taken.bytes == 0;
         let limit = ReadLimit {
             below: fetched.high_watermark,
-            max_bytes: query.max_bytes.min(budget.bytes),
+            max_bytes: query.max_bytes.min(max_bytes.saturating_sub(taken.bytes)),
             at_least_one,
         };
         let mut records = self.log.read(query.offset, limit).await?;
@@ -107,9 +174,8 @@ impl Partition {
                 };
             }
         }
-        budget.bytes = budget.bytes.saturating_sub(records.len());
-        budget.copied_bytes += records.in_memory.len();
-        budget.has_records |= !records.is_empty();
+        taken.bytes += records.len();
+        taken.copied_bytes += records.in_memory.len();
         fetched.records = records;
         Ok(())
     }
@@ -120,19 +186,17 @@ impl Partition {
     }
 }
 
-/// Returns the end of the epoch in which the client left this log's history, if it has.
-fn check_position(
-    log: &LogState,
-    query: FetchQuery,
-) -> Result<Option<(LeaderEpoch, Offset)>, ErrorCode> {
+/// `None` if the offset is out of range. Otherwise the end of the epoch in which the client left
+/// this log's history, if it has.
+fn check_position(log: &LogState, query: FetchQuery) -> Option<Option<(LeaderEpoch, Offset)>> {
     if query.offset < log.start_offset() {
-        return Err(ErrorCode::OFFSET_OUT_OF_RANGE);
+        return None;
     }
     if let Some(last_fetched) = query.last_fetched_epoch {
-        let (epoch, end) = log.end_of_epoch(last_fetched).ok_or(ErrorCode::OFFSET_OUT_OF_RANGE)?;
+        let (epoch, end) = log.end_of_epoch(last_fetched)?;
         if epoch < last_fetched || end < query.offset {
-            return Ok(Some((epoch, end)));
+            return Some(Some((epoch, end)));
         }
     }
-    if query.offset > log.end_offset() { Err(ErrorCode::OFFSET_OUT_OF_RANGE) } else { Ok(None) }
+    (query.offset <= log.end_offset()).then_some(None)
 }

@@ -7,8 +7,9 @@ use corelane_storage::{FileCache, journal::Durability};
 use super::journal::Journal;
 use crate::{
     config::Config,
-    platform::{Io, sync::Semaphore},
+    platform::{Io, Sender, sync::Semaphore},
     quota::Quota,
+    replication::Replicator,
 };
 
 /// Enough to keep a disk busy, and few enough to leave I/O threads for writes.
@@ -18,17 +19,26 @@ const MAX_CONCURRENT_WRITES: usize = 256;
 pub(crate) struct CoreStorage {
     pub(super) io: Io,
     pub(super) config: Arc<Config>,
+    pub(crate) replicator: Rc<Replicator>,
     pub(crate) files: Rc<FileCache<Io>>,
     /// Each write or sync under way holds a file, whether or not the cache still does.
     pub(super) writes: Semaphore,
     /// So does each range of a fetch reply that is yet to be sent.
     pub(super) lent_files: Quota,
     pub(super) checkpoints: Semaphore,
+    /// Hears of each partition that a failed sync takes offline.
+    pub(super) disk_failures: Sender<()>,
 }
 
 impl CoreStorage {
     /// The core's partitions will keep about `max_files` open at most.
-    pub(crate) fn new(io: Io, config: Arc<Config>, max_files: usize) -> Rc<Self> {
+    pub(crate) fn new(
+        io: Io,
+        config: Arc<Config>,
+        replicator: Rc<Replicator>,
+        disk_failures: Sender<()>,
+        max_files: usize,
+    ) -> Rc<Self> {
         Rc::new(Self {
             files: Rc::new(FileCache::new(io.clone(), max_files / 2)),
             writes: Semaphore::new((max_files / 4).clamp(1, MAX_CONCURRENT_WRITES)),
@@ -36,6 +46,8 @@ impl CoreStorage {
             checkpoints: Semaphore::new(CONCURRENT_CHECKPOINTS),
             io,
             config,
+            replicator,
+            disk_failures,
         })
     }
 }

@@ -44,6 +44,10 @@ impl Unstored {
         }
     }
 
+    pub(super) fn stored_end(&self) -> Offset {
+        self.stored_end
+    }
+
     /// Returns whether the batch starts a run, as opposed to joining the one before it.
     pub(super) fn push(&mut self, end: Offset, route: Route) -> bool {
         let needs_synced = self.demand(end, route);

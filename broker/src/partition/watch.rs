@@ -29,7 +29,7 @@ impl Partition {
     /// Returns the key for `unwatch`. Fires at once if the fetch has already missed something.
     pub(crate) fn watch(&self, watch: &Rc<Watch>, seen_high_watermark: Offset) -> usize {
         self.with(|state| {
-            if state.high_watermark != seen_high_watermark || state.check_leader(None).is_err() {
+            if state.high_watermark != seen_high_watermark || state.check_replica(None).is_err() {
                 watch.fire();
             }
             state.watches.insert(watch.clone())

@@ -40,11 +40,12 @@ impl Partition {
             state.records_since_sync = 0;
         }
         state.unannounced_bytes += batch.header.size();
-        let (rolled, cuts) = self.log.with(|log| (log.append(batch, now_ms), log.cuts()));
+        let (rolled, generation) =
+            self.log.with(|log| (log.append(batch, now_ms), log.generation()));
 
         let journal = self.store.journal(durability);
         let frame = (batch.header.size() < direct_from_bytes)
-            .then(|| journal.add(self.id, cuts, batch))
+            .then(|| journal.add(self.id, generation, batch))
             .flatten();
         let route =
             frame.map_or(Route::Segment(durability), |frame| Route::Journal(durability, frame));
@@ -151,7 +152,7 @@ impl Partition {
 
     /// Gets all that has been appended into segments, trying until it works. Returns false if it
     /// never will, and so the journal must be kept for recovery.
-    pub(super) async fn make_safe(&self, durability: Durability) -> bool {
+    pub(super) async fn make_safe(self: &Rc<Self>, durability: Durability) -> bool {
         loop {
             let permit = self.store.core.writes.acquire(1).await;
             let result = match durability {
@@ -169,29 +170,43 @@ impl Partition {
         }
     }
 
-    fn note_result(&self, result: Result<(), StorageError>) -> Result<(), Health> {
+    fn note_result(self: &Rc<Self>, result: Result<(), StorageError>) -> Result<(), Health> {
         self.with(|state| {
-            let Err(error) = result else {
-                if state.health == Health::CannotWrite {
-                    tracing::info!("{} takes records again", self.name);
-                    state.health = Health::Good;
+            match &result {
+                Ok(()) => {
+                    if state.health == Health::CannotWrite {
+                        tracing::info!("{} takes records again", self.name);
+                        state.health = Health::Good;
+                    }
+                    self.settle(state);
+                    return Ok(());
                 }
-                self.settle(state);
-                return Ok(());
-            };
-            let health = if let StorageError::SyncFailed { .. } = error {
-                Health::Failed
-            } else {
-                Health::CannotWrite
-            };
-            if [Health::Good, Health::CannotWrite].contains(&state.health) && state.health != health
-            {
-                tracing::error!("{} refuses records: {error}", self.name);
-                state.health = health;
-                state.fail_waiters(ErrorCode::KAFKA_STORAGE_ERROR);
+                Err(error @ StorageError::SyncFailed { .. }) => {
+                    self.take_offline(state, error);
+                    return Err(Health::Failed);
+                }
+                Err(error) if state.health == Health::Good => {
+                    tracing::error!("{} refuses records: {error}", self.name);
+                    state.health = Health::CannotWrite;
+                    state.fail_waiters(ErrorCode::KAFKA_STORAGE_ERROR);
+                }
+                Err(_) => {}
             }
-            Err(health)
+            Err(state.health)
         })
+    }
+
+    /// A leader then hands the partition to a follower, if it has one in sync.
+    pub(super) fn take_offline(self: &Rc<Self>, state: &mut State, error: &StorageError) {
+        if matches!(state.health, Health::Good | Health::CannotWrite) {
+            tracing::error!("{} is offline: {error}", self.name);
+            state.health = Health::Failed;
+            state.fail_waiters(ErrorCode::KAFKA_STORAGE_ERROR);
+            state.wake_watches();
+            self.role_changed.notify_all();
+            self.review_isr(state);
+            self.store.core.disk_failures.send(());
+        }
     }
 
     pub(super) fn checkpoint_later(self: &Rc<Self>, state: &mut State) {
@@ -222,7 +237,7 @@ impl Partition {
     }
 
     pub(crate) async fn apply_retention(self: &Rc<Self>) {
-        let limit = self.with(|state| state.check_leader(None).map(|_| state.high_watermark));
+        let limit = self.with(|state| state.check_replica(None).map(|_| state.high_watermark));
         if let Ok(limit) = limit {
             let result = self.log.apply_retention(limit, self.io().wall_ms()).await;
             self.note_upkeep(result);
@@ -246,34 +261,31 @@ impl Partition {
     }
 
     /// Takes no more batches, and stores those it has. Returns whether all of them are durable.
-    pub(crate) async fn stop(&self) -> bool {
+    pub(crate) async fn stop(self: &Rc<Self>) -> bool {
         let had_failed = self
             .with(|state| std::mem::replace(&mut state.health, Health::Closed) == Health::Failed);
+        if had_failed {
+            self.with(|state| self.end_role(state, ErrorCode::NOT_LEADER_OR_FOLLOWER));
+            return false;
+        }
         let result = self.log.checkpoint().await;
         if let Err(error) = &result {
             tracing::error!("{} will be recovered at the next start: {error}", self.name);
         }
         self.with(|state| {
             self.settle(state);
-            state.turn_clients_away();
+            self.end_role(state, ErrorCode::NOT_LEADER_OR_FOLLOWER);
         });
-        result.is_ok() && !had_failed
+        result.is_ok()
     }
 
     /// Gives the partition up for good. Returns its folder, if it has one.
     pub(crate) async fn discard(&self) -> Option<PathBuf> {
         self.with(|state| {
             state.health = Health::Closed;
-            state.turn_clients_away();
+            self.end_role(state, ErrorCode::NOT_LEADER_OR_FOLLOWER);
         });
         self.log.close().await.map(PathBuf::from)
-    }
-}
-
-impl State {
-    fn turn_clients_away(&mut self) {
-        self.fail_waiters(ErrorCode::NOT_LEADER_OR_FOLLOWER);
-        self.wake_watches();
     }
 }
 

@@ -99,9 +99,20 @@ impl Shard {
         let recovered = async {
             let log = match recovery.folder {
                 Some(dir) => Log::open(files, dir, id, settings, self.io.wall_ms()).await?,
-                None => Log::new(files, dir.clone(), id, settings),
+                // The partition epoch has risen since any earlier replica here was removed.
+                None => Log::new(
+                    files,
+                    dir.clone(),
+                    id,
+                    settings,
+                    (assignment.partition_epoch as u64) << 32,
+                ),
             };
             log.replay(recovery.journalled, self.io.wall_ms()).await?;
+            if config.flush_messages == 1 {
+                // A retry, or a leader, is about to be told that these records are safe.
+                log.sync().await?;
+            }
             Ok::<_, StorageError>(log)
         };
         let hosted = match recovered.await {

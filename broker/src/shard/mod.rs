@@ -25,8 +25,9 @@ use crate::{
     connection::Connections,
     controller::ControllerClient,
     partition::{CoreStorage, Partition, Store},
-    platform::Io,
+    platform::{Io, Sender},
     quota::Quota,
+    replication::Replicator,
 };
 
 /// What all of a node's cores start from.
@@ -36,6 +37,7 @@ pub(crate) struct Shared {
     pub(crate) controller: ControllerClient,
     pub(crate) cores: Cores,
     pub(crate) fetch_sessions: Quota,
+    pub(crate) disk_failures: Sender<()>,
     pub(crate) max_files_per_core: usize,
 }
 
@@ -55,7 +57,19 @@ pub(crate) struct Shard {
 
 impl Shard {
     pub(crate) fn start(io: Io, core: CoreId, node: Shared, view: Arc<View>) -> Rc<Self> {
-        let storage = CoreStorage::new(io.clone(), node.config.clone(), node.max_files_per_core);
+        let replicator = Replicator::new(
+            io.clone(),
+            node.config.clone(),
+            node.controller.clone(),
+            view.image.clone(),
+        );
+        let storage = CoreStorage::new(
+            io.clone(),
+            node.config.clone(),
+            replicator,
+            node.disk_failures.clone(),
+            node.max_files_per_core,
+        );
         let stores = node
             .config
             .log_dirs
@@ -84,6 +98,7 @@ impl Shard {
     }
 
     pub(crate) fn set_view(&self, view: Arc<View>) {
+        self.storage.replicator.set_image(view.image.clone());
         *self.view.borrow_mut() = view;
     }
 

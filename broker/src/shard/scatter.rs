@@ -32,7 +32,7 @@ impl Shard {
     pub(crate) async fn scatter<Query, Answer, Work>(
         self: &Rc<Self>,
         queries: impl IntoIterator<Item = Result<(Route, Query), ErrorCode>>,
-        answer: impl FnOnce(Rc<Shard>, Vec<(PartitionId, Query)>) -> Work + Copy + Send + 'static,
+        answer: impl FnOnce(Rc<Shard>, Vec<(PartitionId, Query)>) -> Work + Clone + Send + 'static,
     ) -> Vec<Result<Answer, ErrorCode>>
     where
         Query: Send + 'static,
@@ -56,10 +56,13 @@ impl Shard {
             let (places, share): (Vec<_>, Vec<_>) = group.into_iter().unzip();
             match core == self.core {
                 true => local = Some((places, share)),
-                false => remote.push((
-                    places,
-                    self.node.cores.ask(&self.io, core, move |shard| answer(shard, share)),
-                )),
+                false => {
+                    let answer = answer.clone();
+                    remote.push((
+                        places,
+                        self.node.cores.ask(&self.io, core, move |shard| answer(shard, share)),
+                    ));
+                }
             }
         }
         let mut fill = |places: Vec<usize>, found: Vec<_>| {

@@ -35,7 +35,7 @@ pub struct JournalFile<D: Disk> {
     file: D::File,
     durability: Durability,
     /// Tells this use's frames from older ones. It starts at random, so records cannot forge one.
-    generation: u64,
+    file_use: u64,
     len: u64,
 }
 
@@ -55,7 +55,7 @@ impl<D: Disk> JournalFile<D> {
             disk.sync_dir(&dir).await.syncing(&dir)?;
             folder::sync_parent(&disk, &dir).await?;
         }
-        Ok(Self { disk, path, file, durability, generation: random[1], len: 0 })
+        Ok(Self { disk, path, file, durability, file_use: random[1], len: 0 })
     }
 
     pub fn used_bytes(&self) -> u64 {
@@ -64,7 +64,7 @@ impl<D: Disk> JournalFile<D> {
 
     /// Writes and empties `frame`. After an error, append no more.
     pub async fn append(&mut self, frame: &mut Frame) -> Result<(), StorageError> {
-        let sealed = frame.seal(self.generation, self.durability == Durability::Synced);
+        let sealed = frame.seal(self.file_use, self.durability == Durability::Synced);
         let position = self.len;
         self.len += sealed.len() as u64;
         let written = match self.durability {
@@ -78,7 +78,7 @@ impl<D: Disk> JournalFile<D> {
 
     /// Call once every batch in the file is as safe in its segment.
     pub async fn empty(&mut self) -> Result<(), StorageError> {
-        (self.generation, self.len) = (self.generation.wrapping_add(1), 0);
+        (self.file_use, self.len) = (self.file_use.wrapping_add(1), 0);
         // Only saves recovery some reading: replaying the old entries would change nothing.
         self.disk
             .write_at(&self.file, 0, vec![Bytes::from_static(&[0; HEADER_BYTES])])

@@ -109,7 +109,7 @@ impl<D: Disk> Log<D> {
             (state.settings.index_interval_bytes, state.active().base_offset == base_offset)
         });
         let file = self.file(base_offset, FileKind::Records, OpenMode::Existing).await?;
-        let mut scanner = Scanner::new(self.disk(), file, 0, size, base_offset);
+        let mut scanner = Scanner::new(self.disk(), file, 0, size, Some(base_offset));
         let mut rebuilt = Segment::new(base_offset);
         while let Some(batch) = scanner.next().await.at(&path)? {
             rebuilt.observe(&batch.header, interval_bytes, last_append_ms);

@@ -1,5 +1,6 @@
 //! One partition's log: its state, and the I/O that keeps its folder in step.
 
+mod cut;
 mod find_time;
 mod indexes;
 mod read;
@@ -48,18 +49,20 @@ pub struct Log<D: Disk> {
 }
 
 impl<D: Disk> Log<D> {
-    /// An empty log. Its folder appears with its first record.
+    /// An empty log. Its folder appears with its first record. `generation` must be above that of
+    /// any earlier log of this partition here, whose journal entries it voids.
     pub fn new(
         files: Rc<FileCache<D>>,
         dir: PathBuf,
         id: PartitionId,
         settings: LogSettings,
+        generation: u64,
     ) -> Self {
         Self {
             id,
             dir,
             files,
-            state: RefCell::new(LogState::new(id, settings, Offset(0))),
+            state: RefCell::new(LogState::new(id, settings, Offset(0), generation)),
             writing: Lane::default(),
             upkeep: Lane::default(),
             has_folder: Cell::new(false),
@@ -78,12 +81,16 @@ impl<D: Disk> Log<D> {
     pub async fn close(&self) -> Option<&Path> {
         self.closed.set(true);
         let _turns = (self.upkeep.enter().await, self.writing.enter().await);
+        self.forget_files();
+        self.has_folder.get().then_some(&self.dir)
+    }
+
+    fn forget_files(&self) {
         for base_offset in self.bases_from(Offset(0)) {
             FileKind::ALL
                 .into_iter()
                 .for_each(|kind| self.files.forget(self.key(base_offset, kind)));
         }
-        self.has_folder.get().then_some(&self.dir)
     }
 
     fn disk(&self) -> &D {

@@ -36,15 +36,17 @@ impl<D: Disk> Log<D> {
         settings: LogSettings,
         now_ms: i64,
     ) -> Result<Self, StorageError> {
-        let log = Self::new(files, dir, id, settings);
-        if folder::identity(log.disk(), &log.dir).await? != Some(id) {
+        let log = Self::new(files, dir, id, settings, 0);
+        let Some(identity) =
+            folder::identity(log.disk(), &log.dir).await?.filter(|identity| identity.id == id)
+        else {
             return Err(StorageError::Foreign { path: log.dir });
-        }
+        };
         log.has_folder.set(true);
         let listing = log.list_segments().await?;
         let first_base = listing.keys().next().copied().unwrap_or(Offset(0));
         let last_base = listing.keys().next_back().copied().unwrap_or(Offset(0));
-        log.with(|state| *state = LogState::new(id, settings, first_base));
+        log.with(|state| *state = LogState::new(id, settings, first_base, identity.generation));
         let mut may_cut_from = first_base;
         match log.load_checkpoint(settings).await {
             Ok(Some(state)) => log.resume(state, &listing).await?,
@@ -70,12 +72,20 @@ impl<D: Disk> Log<D> {
         let needs_sync = entries.iter().any(|entry| entry.was_synced);
         entries.sort_by_key(|entry| entry.batch.header.base_offset);
         let has_gap = self.with(|state| {
-            state.cuts = entries.iter().map(|entry| entry.cuts).fold(state.cuts, u32::max);
-            let cuts = state.cuts;
-            for Entry { batch, .. } in entries.iter().filter(|entry| entry.cuts == cuts) {
+            // Without a folder, the entries are all that is known of the log.
+            let stored = self.has_folder.get().then_some(state.generation);
+            let generation = entries
+                .iter()
+                .map(|entry| entry.generation)
+                .chain(stored)
+                .max()
+                .unwrap_or(state.generation);
+            state.generation = generation;
+            for Entry { batch, .. } in entries.iter().filter(|entry| entry.generation == generation)
+            {
                 if batch.header.base_offset > state.end_offset() {
                     // What follows a lost batch was never acknowledged, and must never come back.
-                    (state.cuts, state.changed) = (cuts + 1, true);
+                    (state.generation, state.changed) = (generation + 1, true);
                     return true;
                 } else if batch.header.base_offset == state.end_offset() {
                     state.append(batch, now_ms);
@@ -219,7 +229,7 @@ impl<D: Disk> Log<D> {
             return Ok(true);
         }
         let file = self.file(base_offset, FileKind::Records, OpenMode::Existing).await?;
-        let mut scanner = Scanner::new(self.disk(), file, position, file_size, next_offset);
+        let mut scanner = Scanner::new(self.disk(), file, position, file_size, Some(next_offset));
         while let Some(batch) =
             scanner.next().await.map_err(self.io_error(base_offset, FileKind::Records))?
         {

@@ -38,7 +38,7 @@ impl<D: Disk> Log<D> {
         self.store_checkpoint().await.inspect_err(|_| self.with(|state| state.changed = true))
     }
 
-    async fn store_checkpoint(&self) -> Result<(), StorageError> {
+    pub(super) async fn store_checkpoint(&self) -> Result<(), StorageError> {
         let (content, from, end_offset) = self.with(|state| {
             (stored::seal(|out| state.encode(out)), state.checkpointed_base, state.end_offset())
         });

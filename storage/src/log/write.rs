@@ -3,7 +3,12 @@
 use corelane_protocol::Offset;
 
 use super::Log;
-use crate::{Disk, OpenMode, StorageError, folder, names::FileKind, state::index::PAGE_BYTES};
+use crate::{
+    Disk, OpenMode, StorageError,
+    folder::{self, Identity},
+    names::FileKind,
+    state::index::PAGE_BYTES,
+};
 
 impl<D: Disk> Log<D> {
     /// Writes all that has been appended so far. After an error it is still in memory, and the
@@ -25,7 +30,9 @@ impl<D: Disk> Log<D> {
     /// Segments are written in order, so a file exists only once those before it are complete.
     pub(super) async fn write_records(&self, base_offset: Offset) -> Result<(), StorageError> {
         if !self.has_folder.get() {
-            folder::create(self.disk(), &self.dir, self.id, base_offset).await?;
+            let identity =
+                Identity { id: self.id, generation: self.with(|state| state.generation) };
+            folder::create(self.disk(), &self.dir, identity, base_offset).await?;
             self.has_folder.set(true);
         }
         let has_file = self.with_segment(base_offset, |segment| segment.has_file)?;

@@ -49,6 +49,10 @@ impl EpochHistory {
         }
     }
 
+    pub(crate) fn drop_from(&mut self, log_end: Offset) {
+        self.starts.retain(|(_, start)| *start < log_end);
+    }
+
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         out.put_u32(self.starts.len() as u32);
         for (epoch, start) in &self.starts {

@@ -32,6 +32,16 @@ impl IndexFile {
         self.unwritten = self.unwritten.split_off(len);
     }
 
+    /// This index with only `front` left of it.
+    pub(crate) fn shortened(&self, front: &[u8]) -> Self {
+        let (written, unwritten) = front.split_at(self.written_bytes.min(front.len()));
+        Self {
+            written_bytes: written.len(),
+            written_crc: crc32c_append(0, written),
+            unwritten: unwritten.to_vec(),
+        }
+    }
+
     /// Whether `content` is exactly what has been written.
     pub(crate) fn matches(&self, content: &[u8]) -> bool {
         content.len() == self.written_bytes && crc32c_append(0, content) == self.written_crc

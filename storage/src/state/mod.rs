@@ -46,7 +46,9 @@ pub struct LogState {
     pub(crate) written_end: Offset,
     pub(crate) unwritten_bytes: usize,
     /// Rises whenever offsets are about to be used again, which voids older journal entries.
-    pub(crate) cuts: u32,
+    pub(crate) generation: u64,
+    /// The newest high watermark that was known here. It may lag, as it waits for a checkpoint.
+    high_watermark: Offset,
     /// Whether anything happened that the stored checkpoint lacks.
     pub(crate) changed: bool,
     epochs: EpochHistory,
@@ -55,7 +57,12 @@ pub struct LogState {
 }
 
 impl LogState {
-    pub(crate) fn new(id: PartitionId, settings: LogSettings, start_offset: Offset) -> Self {
+    pub(crate) fn new(
+        id: PartitionId,
+        settings: LogSettings,
+        start_offset: Offset,
+        generation: u64,
+    ) -> Self {
         Self {
             settings,
             segments: vec![Segment::new(start_offset)],
@@ -64,7 +71,8 @@ impl LogState {
             synced_end: start_offset,
             written_end: start_offset,
             unwritten_bytes: 0,
-            cuts: 0,
+            generation,
+            high_watermark: start_offset,
             changed: false,
             epochs: EpochHistory::default(),
             producers: Producers::default(),
@@ -95,8 +103,24 @@ impl LogState {
         self.unwritten_bytes
     }
 
-    pub fn cuts(&self) -> u32 {
-        self.cuts
+    pub fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    pub fn high_watermark(&self) -> Offset {
+        self.high_watermark.clamp(self.start_offset, self.end_offset())
+    }
+
+    pub fn note_high_watermark(&mut self, offset: Offset) {
+        self.changed |= offset != self.high_watermark;
+        self.high_watermark = offset;
+    }
+
+    /// The epoch of the last record.
+    pub fn last_epoch(&self) -> Option<LeaderEpoch> {
+        self.epochs
+            .epoch_at(self.end_offset() + -1)
+            .filter(|_| self.start_offset < self.end_offset())
     }
 
     pub fn needs_checkpoint(&self) -> bool {
@@ -158,6 +182,22 @@ impl LogState {
         self.changed = true;
     }
 
+    /// Makes `last`, which is written whole, the active segment. Returns the segments after it.
+    pub(crate) fn end_with(&mut self, last: Segment) -> Vec<Offset> {
+        let place = self.segments.partition_point(|segment| segment.base_offset < last.base_offset);
+        let removed =
+            self.segments.drain(place..).skip(1).map(|segment| segment.base_offset).collect();
+        let end = last.end_offset;
+        self.checkpointed_base = self.checkpointed_base.min(last.base_offset);
+        self.segments.push(last);
+        (self.written_end, self.synced_end) = (end, self.synced_end.min(end));
+        self.high_watermark = self.high_watermark.min(end);
+        self.generation += 1;
+        self.epochs.drop_from(end);
+        self.producers.drop_from(end);
+        removed
+    }
+
     /// How many of the oldest segments retention no longer wants, among those below `limit`.
     pub(crate) fn expired_segments(&self, limit: Offset, now_ms: i64) -> usize {
         let mut bytes_left: u64 = self.segments.iter().map(|segment| segment.size).sum();
@@ -209,7 +249,8 @@ impl LogState {
 
     /// A checkpoint: the log as it will be once all that it holds now is written.
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
-        out.put_u32(self.cuts);
+        out.put_u64(self.generation);
+        out.put_i64(self.high_watermark.0);
         out.put_i64(self.start_offset.0);
         let (active, rolled) = (self.active(), &self.segments[..self.segments.len() - 1]);
         out.put_u32(rolled.len() as u32);
@@ -223,20 +264,21 @@ impl LogState {
         id: PartitionId,
         settings: LogSettings,
     ) -> Decoded<Self> {
-        let cuts = input.try_get_u32()?;
+        let generation = input.try_get_u64()?;
+        let high_watermark = Offset(input.try_get_i64()?);
         let start_offset = Offset(input.try_get_i64()?);
         let mut segments: Vec<Segment> = stored::get_list(input, Segment::decode)?;
         let active = Segment::decode(input)?;
         let (checkpointed_base, end_offset) = (active.base_offset, active.end_offset);
         segments.push(active);
         Ok(Self {
-            cuts,
+            high_watermark,
             start_offset,
             checkpointed_base,
             segments,
             epochs: EpochHistory::decode(input)?,
             producers: Producers::decode(input)?,
-            ..Self::new(id, settings, end_offset)
+            ..Self::new(id, settings, end_offset, generation)
         })
     }
 }

@@ -118,6 +118,17 @@ impl Producers {
         producer.last_seen_ms = now_ms;
     }
 
+    /// Forgets the batches that a cut removed, so that their retries are appended again.
+    pub(crate) fn drop_from(&mut self, log_end: Offset) {
+        self.by_id.retain(|_, producer| {
+            let kept = producer.recent.partition_point(|batch| batch.base_offset < log_end);
+            let Some(first_cut) = producer.recent.drain(kept..).next() else { return true };
+            producer.next_sequence = first_cut.first_sequence;
+            // With more cut than is remembered, or a new epoch cut whole, nothing is certain.
+            kept > 0
+        });
+    }
+
     pub(crate) fn expire(&mut self, before_ms: i64) {
         self.by_id.retain(|_, producer| producer.last_seen_ms >= before_ms);
         self.by_id.shrink_to(self.by_id.len() * 2);

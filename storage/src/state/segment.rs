@@ -166,6 +166,37 @@ impl Segment {
         }
     }
 
+    /// This segment as it was before the last indexed batch below `position`, but with that batch's
+    /// index entries. Observing the batches from there on continues it.
+    pub(crate) fn rewound(&self, offsets: &[u8], times: &[u8], position: u64) -> Self {
+        let (offsets, _) = offsets.as_chunks::<OFFSET_ENTRY_BYTES>();
+        let offsets = &offsets
+            [..offsets.partition_point(|entry| u64::from((&entry[4..]).get_u32()) < position)];
+        let Some(mut last) = offsets.last().map(|entry| &entry[..]) else {
+            return Self { has_file: true, ..Self::new(self.base_offset) };
+        };
+        let (last_offset, size) = (last.get_u32(), last.get_u32().into());
+        let (times, _) = times.as_chunks::<TIME_ENTRY_BYTES>();
+        let times = &times[..times.partition_point(|entry| (&entry[8..]).get_u32() <= last_offset)];
+        let (max_timestamp, reached_at) = times
+            .last()
+            .map_or((NO_TIMESTAMP, 0), |entry| ((&entry[..]).get_i64(), (&entry[8..]).get_u32()));
+        Self {
+            size,
+            has_file: true,
+            max_timestamp,
+            max_timestamp_offset: self.base_offset + reached_at.into(),
+            last_indexed_timestamp: max_timestamp,
+            first_timestamp: self.first_timestamp,
+            first_append_ms: self.first_append_ms,
+            offset_index: self.offset_index.shortened(offsets.as_flattened()),
+            time_index: self.time_index.shortened(times.as_flattened()),
+            pages: Some(PageDirectory::of(offsets.as_flattened())),
+            marks_from: self.base_offset + last_offset.into(),
+            ..Self::new(self.base_offset)
+        }
+    }
+
     /// Gives back the memory that only a busy segment needs.
     pub(crate) fn rest(&mut self) {
         if self.written_bytes == self.size {

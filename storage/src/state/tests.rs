@@ -25,7 +25,7 @@ pub(crate) fn batch_at(offset: i64, timestamps: &[i64], value_bytes: usize) -> B
 }
 
 fn log(settings: LogSettings) -> LogState {
-    LogState::new(ID, settings, Offset(0))
+    LogState::new(ID, settings, Offset(0), 0)
 }
 
 fn add(log: &mut LogState, timestamp: i64, now_ms: i64) -> bool {

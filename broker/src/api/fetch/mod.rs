@@ -5,22 +5,25 @@ mod session;
 use std::{rc::Rc, time::Duration};
 
 use corelane_protocol::{
-    ErrorCode, Records,
+    ErrorCode, Records, Str,
     messages::fetch::{
-        EpochEndOffset, FetchRequest, FetchResponse, FetchableTopicResponse, PartitionData,
+        EpochEndOffset, FetchRequest, FetchResponse, FetchableTopicResponse, LeaderIdAndEpoch,
+        NodeEndpoint, PartitionData,
     },
 };
 use corelane_storage::PartitionId;
 
 pub(crate) use self::session::FetchSessions;
 use self::session::Session;
-use super::{Call, routing::OnlyCore};
+use super::{Call, leader_hint::LeaderHints, routing::OnlyCore};
 use crate::{
-    partition::{FetchQuery, Fetched, ReadBudget},
+    partition::{FetchQuery, Fetched, Reader, Taken},
     shard::{CoreId, Route, Shard, TopicKey},
 };
 
 const FIRST_WITH_STORAGE_ERROR: i16 = 6;
+const FIRST_WITH_FOLLOWER_READS: i16 = 11;
+const FIRST_WITH_LEADER_HINTS: i16 = 16;
 const READ_COMMITTED: i8 = 1;
 /// A parked fetch does not notice that its client has gone, so its wait is limited.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
@@ -48,14 +51,19 @@ pub(super) async fn handle(
     // Replicas do not fetch through this API, so whoever claims to be one is not.
     let is_replica = request.replica_id >= 0 || request.replica_state.replica_id >= 0;
     let is_read_committed = request.isolation_level == READ_COMMITTED;
+    let rack = Some(Str::from(&*request.rack_id))
+        .filter(|rack| !rack.is_empty() && call.config.reads_from_nearest_replica());
+    let reader =
+        Reader { max_bytes, may_use_followers: call.version >= FIRST_WITH_FOLLOWER_READS, rack };
     drop(request);
 
     let mut only_core = OnlyCore::default();
     let answers = loop {
         let queries = route(shard, &session, is_replica);
         queries.iter().flatten().for_each(|(route, _)| only_core.observe(route.core));
+        let reader = reader.clone();
         let mut answers = shard
-            .scatter(queries.iter().copied(), move |shard, queries| read(shard, queries, max_bytes))
+            .scatter(queries.iter().copied(), move |shard, queries| read(shard, queries, reader))
             .await;
         let bytes = trim(&mut answers, &session, max_bytes);
         if bytes >= min_bytes || !is_worth_waiting(&answers) || shard.io.now() >= deadline {
@@ -74,8 +82,18 @@ pub(super) async fn handle(
         data
     });
     let described = described.collect();
-    let responses = group_by_topic(session.conclude(described));
-    let response = FetchResponse { session_id: session.id(), responses, ..Default::default() };
+    let mut news = session.conclude(described);
+    let node_endpoints = if call.version >= FIRST_WITH_LEADER_HINTS {
+        name_leaders(call, &mut news)
+    } else {
+        Vec::new()
+    };
+    let response = FetchResponse {
+        session_id: session.id(),
+        responses: group_by_topic(news),
+        node_endpoints,
+        ..Default::default()
+    };
     sessions.keep(session);
     (response, only_core.get())
 }
@@ -101,11 +119,11 @@ fn route(
 async fn read(
     shard: Rc<Shard>,
     queries: Vec<(PartitionId, FetchQuery)>,
-    max_bytes: usize,
+    reader: Reader,
 ) -> Vec<Answer> {
-    let (mut answers, mut budget) = (Vec::with_capacity(queries.len()), ReadBudget::new(max_bytes));
+    let (mut answers, mut taken) = (Vec::with_capacity(queries.len()), Taken::default());
     for (id, query) in queries {
-        answers.push(async { shard.partition(id)?.fetch(query, &mut budget).await }.await);
+        answers.push(async { shard.partition(id)?.fetch(query, &reader, &mut taken).await }.await);
     }
     answers
 }
@@ -124,7 +142,9 @@ fn trim(answers: &mut [Answer], session: &Session, max_bytes: usize) -> usize {
 }
 
 fn is_worth_waiting(answers: &[Answer]) -> bool {
-    let can_grow = |fetched: &Fetched| fetched.diverging.is_none() && !fetched.is_cut_short;
+    let can_grow = |fetched: &Fetched| {
+        fetched.diverging.is_none() && fetched.nearer_replica.is_none() && !fetched.is_cut_short
+    };
     !answers.is_empty() && answers.iter().all(|answer| answer.as_ref().is_ok_and(can_grow))
 }
 
@@ -145,6 +165,7 @@ fn describe(
             high_watermark: fetched.high_watermark.0,
             last_stable_offset: fetched.high_watermark.0,
             log_start_offset: fetched.log_start_offset.0,
+            preferred_read_replica: fetched.nearer_replica.map_or(-1, |replica| replica.0),
             aborted_transactions: is_read_committed.then(Vec::new),
             records: if fetched.records.is_empty() {
                 Records::default()
@@ -161,6 +182,24 @@ fn describe(
         }
         Err(error_code) => PartitionData { error_code: *error_code, ..blank },
     }
+}
+
+fn name_leaders(call: &Call<'_>, news: &mut [(TopicKey, PartitionData)]) -> Vec<NodeEndpoint> {
+    call.shard.with_view(|view| {
+        let mut hints = LeaderHints::new(&view.image, call.listener);
+        for (topic, data) in
+            news.iter_mut().filter(|(_, data)| LeaderHints::helps_with(data.error_code))
+        {
+            if let Some((leader_id, leader_epoch)) = hints.leader_of(topic, data.partition_index) {
+                data.current_leader = LeaderIdAndEpoch { leader_id, leader_epoch };
+            }
+        }
+        hints
+            .endpoints
+            .into_iter()
+            .map(|(node_id, host, port, rack)| NodeEndpoint { node_id, host, port, rack })
+            .collect()
+    })
 }
 
 /// Joins neighbours only, since the order of partitions is the order in which they were served.

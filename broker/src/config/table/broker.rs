@@ -15,6 +15,8 @@ use crate::{
     platform::EngineChoice,
 };
 
+const RACK_AWARE_SELECTOR: &str = "org.apache.kafka.common.replica.RackAwareReplicaSelector";
+
 /// A row is `"key": kind [, default "value"] [=> field: Type];` under its description.
 /// One without a field is read only by the checks in this module's parent.
 macro_rules! settings {
@@ -118,6 +120,14 @@ settings! {
         /// How long a partition remembers an idempotent producer after its last batch.
         "producer.id.expiration.ms": int_from(1), default "86400000"
             => producer_id_expiration_ms: i64;
+    }
+    "Replication" {
+        /// The listener on which other brokers are reached. By default PLAINTEXT, or their first.
+        "inter.broker.listener.name": Text => inter_broker_listener_name: Option<String>;
+        /// A follower that has not caught up for this long leaves the in-sync replicas.
+        "replica.lag.time.max.ms": Long(1), default "30000" => replica_lag_time_max_ms: i64;
+        /// The rack-aware selector sends consumers to an in-sync replica in their `client.rack`.
+        "replica.selector.class": OneOf(&[RACK_AWARE_SELECTOR]) => replica_selector_class: Option<String>;
     }
     "Creating and deleting topics" {
         /// Whether a client that asks for an unknown topic may have it created.

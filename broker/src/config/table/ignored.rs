@@ -118,7 +118,7 @@ pub(in crate::config) const GROUPS: &[(Reason, &str)] = &[
         Because("it is for Java plug-ins, which only a JVM can load"),
         "alter.config.policy.class.name client.quota.callback.class
          create.topic.policy.class.name kafka.metrics.polling.interval.secs
-         kafka.metrics.reporters metric.reporters replica.selector.class config.providers
+         kafka.metrics.reporters metric.reporters config.providers
          config.providers.*",
     ),
     (
@@ -172,12 +172,12 @@ pub(in crate::config) const GROUPS: &[(Reason, &str)] = &[
          controller.quorum.fetch.timeout.ms controller.quorum.request.timeout.ms
          controller.quorum.retry.backoff.ms controller.socket.timeout.ms
          follower.replication.throttled.rate initial.broker.registration.timeout.ms
-         inter.broker.listener.name leader.imbalance.check.interval.seconds
+         leader.imbalance.check.interval.seconds
          leader.replication.throttled.rate log.dir.failure.timeout.ms
          replica.alter.log.dirs.io.max.bytes.per.second replica.fetch.backoff.ms
          replica.fetch.max.bytes replica.fetch.min.bytes replica.fetch.response.max.bytes
          replica.fetch.wait.max.ms replica.high.watermark.checkpoint.interval.ms
-         replica.lag.time.max.ms replica.socket.receive.buffer.bytes replica.socket.timeout.ms
+         replica.socket.receive.buffer.bytes replica.socket.timeout.ms
          request.timeout.ms socket.connection.setup.timeout.max.ms
          socket.connection.setup.timeout.ms unclean.leader.election.interval.ms",
     ),

@@ -124,6 +124,11 @@ impl DataDirs {
         self.mark(io, RunState::Running { boot_id: io.boot_id() }).await
     }
 
+    /// After a failed sync the page cache is no witness, so the next start must count as a reboot.
+    pub(crate) async fn mark_disk_failure(&self, io: &Io) -> Result<(), DataDirError> {
+        self.mark(io, RunState::Running { boot_id: Uuid::ZERO }).await
+    }
+
     /// Call once every log is synced.
     pub(crate) async fn mark_clean_shutdown(&self, io: &Io) -> Result<(), DataDirError> {
         self.mark(io, RunState::Clean).await

@@ -1,0 +1,156 @@
+//! A partition as a follower: it carries out its leader's orders.
+
+use std::rc::Rc;
+
+use bytes::{Buf, Bytes};
+use corelane_protocol::{BrokerId, LeaderEpoch, Offset, batch::Batch};
+use corelane_storage::StorageError;
+
+use super::{Health, Outcome, Partition, Receipts, State, unstored::Unstored};
+use crate::{
+    replication::wire::{Order, Position, Push, Status},
+    shard::remove_in_background,
+};
+
+#[derive(Clone, Copy)]
+enum Repair {
+    CutAt(Offset),
+    RestartAt(Offset),
+}
+
+impl Partition {
+    /// The epoch of the last record, and the offset after it.
+    pub(crate) fn log_position(&self) -> (Option<LeaderEpoch>, Offset) {
+        self.log.with(|log| (log.last_epoch(), log.end_offset()))
+    }
+
+    pub(super) fn position(&self) -> Position {
+        let (last_epoch, end) = self.log_position();
+        Position { end: end.0, last_epoch: last_epoch.map_or(-1, |epoch| epoch.0) }
+    }
+
+    /// Pushes exactly one outcome onto `receipts`. The status holds once that is confirmed.
+    pub(crate) fn obey(
+        self: &Rc<Self>,
+        leader: BrokerId,
+        push: &Push,
+        records: Bytes,
+        receipts: &Rc<Receipts>,
+    ) -> Status {
+        self.with(|state| {
+            let is_current = state.assignment.leader == Some(leader)
+                && state.assignment.leader_epoch.0 == push.leader_epoch;
+            let status = match state.health {
+                Health::CannotWrite | Health::Failed => Status::Broken,
+                Health::Good if is_current && state.leadership.is_none() && !state.is_repairing => {
+                    self.carry_out(state, push.order, records)
+                }
+                _ => Status::NotReady,
+            };
+            match status {
+                Status::Stored(end) | Status::At(Position { end, .. }) => {
+                    state.await_stored(Offset(end), Outcome::unknown(), receipts)
+                }
+                _ => receipts.push(Outcome::unknown()),
+            }
+            status
+        })
+    }
+
+    fn carry_out(self: &Rc<Self>, state: &mut State, order: Order, records: Bytes) -> Status {
+        let position = self.position();
+        // Retention may have emptied either log, and then only the offset can be compared.
+        let follows = |expected: Position| {
+            expected.end == position.end
+                && (expected == position || expected.last_epoch.min(position.last_epoch) < 0)
+        };
+        let repair = match order {
+            Order::Append { expected, high_watermark } if follows(expected) => {
+                let stored = self.append_from_leader(state, records);
+                state.leaders_high_watermark = Offset(high_watermark).min(self.log_position().1);
+                self.settle(state);
+                return stored;
+            }
+            Order::Cut { expected, epoch, end } if expected == position => {
+                let own_end = self
+                    .log
+                    .with(|log| log.end_of_epoch(LeaderEpoch(epoch)))
+                    .map_or(end, |(_, end)| end.0);
+                match Offset(end.min(own_end)) {
+                    offset if offset.0 >= position.end || offset.0 < 0 => return Status::NotReady,
+                    offset if offset <= self.log.with(|log| log.start_offset()) => {
+                        Repair::RestartAt(offset)
+                    }
+                    offset => Repair::CutAt(offset),
+                }
+            }
+            Order::Restart { expected, start }
+                if expected == position && (0..i64::MAX / 2).contains(&start) =>
+            {
+                Repair::RestartAt(Offset(start))
+            }
+            _ => return Status::At(position),
+        };
+        state.is_repairing = true;
+        self.io().spawn(self.clone().repair(repair));
+        Status::NotReady
+    }
+
+    fn append_from_leader(self: &Rc<Self>, state: &mut State, mut records: Bytes) -> Status {
+        let (now_ms, mut end) = (self.io().wall_ms(), self.log_position().1);
+        while !records.is_empty() {
+            let is_sound = |batch: &Batch| {
+                let header = &batch.header;
+                header.base_offset == end
+                    && header.last_offset_delta >= 0
+                    && header.crc_matches(&records[..header.size()])
+            };
+            let Some(batch) = Batch::parse(records.clone()).filter(is_sound) else {
+                tracing::error!(
+                    "the leader of {} sent a damaged batch for offset {end}",
+                    self.name
+                );
+                return Status::NotReady;
+            };
+            records.advance(batch.header.size());
+            end = batch.header.next_offset();
+            self.store_batch(state, &batch, now_ms);
+        }
+        Status::Stored(end.0)
+    }
+
+    /// Until it ends the partition neither follows nor leads.
+    async fn repair(self: Rc<Self>, repair: Repair) {
+        let (end, high_watermark) =
+            (self.log_position().1, self.with(|state| state.high_watermark));
+        let result = match repair {
+            Repair::CutAt(offset) => {
+                tracing::info!(
+                    "cutting {} from offset {end} back to {offset}, where it parts from its leader",
+                    self.name
+                );
+                self.log.cut(offset, offset < high_watermark).await
+            }
+            Repair::RestartAt(offset) => {
+                tracing::info!(
+                    "{} starts afresh at offset {offset}, since it shares no records with its leader",
+                    self.name
+                );
+                let old = self.log.restart_at(offset, self.io().random()).await;
+                old.map(|old| old.into_iter().for_each(|dir| remove_in_background(self.io(), dir)))
+            }
+        };
+        self.with(|state| {
+            match result {
+                Ok(()) | Err(StorageError::Gone) => {}
+                Err(error) => self.take_offline(state, &error),
+            }
+            let (end, high_watermark) =
+                self.log.with(|log| (log.end_offset(), log.high_watermark()));
+            state.unstored = Unstored::new(end);
+            (state.high_watermark, state.leaders_high_watermark, state.is_repairing) =
+                (high_watermark, high_watermark, false);
+            self.take_role(state);
+        });
+    }
+}

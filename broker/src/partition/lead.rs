@@ -1,0 +1,283 @@
+//! A partition as a leader: it finds where each follower stands, and sends it what it lacks.
+
+use std::{rc::Rc, time::Duration};
+
+use corelane_protocol::{BrokerId, Offset, batch::Batch};
+
+use super::{Partition, State};
+use crate::{
+    platform::Instant,
+    replication::{
+        Link, Origin,
+        rules::{self, Progress},
+        wire::{Order, Position, Push, Status},
+    },
+};
+
+const FIRST_RETRY: Duration = Duration::from_millis(2);
+const SLOWEST_RETRY: Duration = Duration::from_millis(500);
+
+pub(super) struct Leadership {
+    /// The end of the log when this epoch began.
+    pub(super) epoch_start: Offset,
+    pub(super) followers: Vec<Follower>,
+    /// No ISR change may be proposed before then. `None` while one is under way.
+    pub(super) may_propose_at: Option<Instant>,
+}
+
+pub(super) struct Follower {
+    pub(super) progress: Progress,
+    link: Rc<Link>,
+    attempt: u64,
+    stage: Stage,
+    retry_after: Duration,
+    told_high_watermark: Offset,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    Disconnected,
+    RetryAt(Instant),
+    Asked,
+    /// Gets each batch as it is appended. Holds where its log will end once all sent has arrived.
+    Live(Position),
+    /// Waits to be fed from the log, from there on.
+    Behind(Position),
+}
+
+impl Follower {
+    pub(super) fn retry_at(&self) -> Option<Instant> {
+        if let Stage::RetryAt(at) = self.stage { Some(at) } else { None }
+    }
+}
+
+impl State {
+    pub(super) fn followers(&mut self) -> &mut [Follower] {
+        self.leadership.as_mut().map_or(&mut [], |leadership| &mut leadership.followers)
+    }
+}
+
+impl Partition {
+    /// Makes the followers those of the assignment.
+    pub(super) fn enlist_followers(self: &Rc<Self>, state: &mut State) {
+        let Some(Leadership { followers, .. }) = &mut state.leadership else { return };
+        let replicas = &state.assignment.replicas;
+        followers
+            .extract_if(.., |follower| !replicas.contains(&follower.progress.id))
+            .for_each(|gone| gone.link.leave(self.id));
+        for &id in replicas.iter().filter(|id| **id != self.store.core.config.node_id) {
+            if followers.iter().all(|follower| follower.progress.id != id) {
+                followers.push(self.new_follower(id));
+            }
+        }
+    }
+
+    fn new_follower(self: &Rc<Self>, id: BrokerId) -> Follower {
+        // Any core will do at first: it names the right one.
+        let link = self.replicator().link(id, 0);
+        link.join(self);
+        Follower {
+            progress: Progress::new(id, self.log_position().1, self.io().now()),
+            link,
+            attempt: self.replicator().next_attempt(),
+            stage: Stage::RetryAt(self.io().now()),
+            retry_after: FIRST_RETRY,
+            told_high_watermark: Offset(0),
+        }
+    }
+
+    pub(super) fn resign(&self, state: &mut State) {
+        for follower in
+            state.leadership.take().into_iter().flat_map(|leadership| leadership.followers)
+        {
+            follower.link.leave(self.id);
+        }
+    }
+
+    fn send(self: &Rc<Self>, state: &mut State, place: usize, order: Order, batches: &[Batch]) {
+        let record_bytes = batches.iter().map(|batch| batch.header.size() as u32).sum();
+        let push = Push {
+            topic: self.id.topic.0,
+            index: self.id.index,
+            leader_epoch: state.assignment.leader_epoch.0,
+            order,
+            record_bytes,
+        };
+        let follower = &state.followers()[place];
+        follower.link.push(
+            push,
+            batches,
+            Origin { partition: self.clone(), attempt: follower.attempt },
+        );
+    }
+
+    /// Returns where the follower's log will end.
+    fn send_batches(
+        self: &Rc<Self>,
+        state: &mut State,
+        place: usize,
+        expected: Position,
+        batches: &[Batch],
+    ) -> Position {
+        state.followers()[place].told_high_watermark = state.high_watermark;
+        self.send(
+            state,
+            place,
+            Order::Append { expected, high_watermark: state.high_watermark.0 },
+            batches,
+        );
+        batches.last().map_or(expected, |Batch { header, .. }| Position {
+            end: header.next_offset().0,
+            last_epoch: header.leader_epoch.0,
+        })
+    }
+
+    /// Starts over with a follower. Answers to earlier pushes no longer count.
+    fn ask(self: &Rc<Self>, state: &mut State, place: usize, order: Order) {
+        let follower = &mut state.followers()[place];
+        follower.attempt = self.replicator().next_attempt();
+        follower.progress.lost_touch(false);
+        follower.stage = Stage::Disconnected;
+        if let Some(broker_epoch) = follower.link.connected() {
+            (follower.stage, follower.progress.broker_epoch) = (Stage::Asked, broker_epoch);
+            self.send(state, place, order, &[]);
+        }
+    }
+
+    /// Sends a batch that has just been appended to the followers that have all before it.
+    pub(super) fn replicate(self: &Rc<Self>, state: &mut State, batch: &Batch) {
+        for place in 0..state.followers().len() {
+            let follower = &mut state.followers()[place];
+            follower.progress.leader_appended(batch.header.next_offset(), self.io().now());
+            match follower.stage {
+                Stage::Live(at) if follower.link.has_room() => {
+                    let at = self.send_batches(state, place, at, std::slice::from_ref(batch));
+                    state.followers()[place].stage = Stage::Live(at);
+                }
+                Stage::Live(at) => self.continue_from(follower, at),
+                _ => {}
+            }
+        }
+    }
+
+    fn continue_from(self: &Rc<Self>, follower: &mut Follower, at: Position) {
+        follower.stage = Stage::Live(at);
+        if at.end < self.log_position().1.0 {
+            follower.stage = Stage::Behind(at);
+            follower.link.feed_later(Origin { partition: self.clone(), attempt: follower.attempt });
+        }
+    }
+
+    /// Asks the followers whose pause is over, and tells idle ones the high watermark.
+    pub(super) fn tend_followers(self: &Rc<Self>, state: &mut State) {
+        let (now, high_watermark) = (self.io().now(), state.high_watermark);
+        for place in 0..state.followers().len() {
+            let follower = &state.followers()[place];
+            match follower.stage {
+                Stage::RetryAt(at) if at <= now => self.ask(state, place, Order::Report),
+                Stage::Live(at)
+                    if follower.told_high_watermark < high_watermark
+                        && follower.link.has_room() =>
+                {
+                    self.send_batches(state, place, at, &[]);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub(crate) fn link_changed(self: &Rc<Self>, link: &Rc<Link>) {
+        self.with(|state| {
+            if let Some(place) =
+                state.followers().iter().position(|follower| Rc::ptr_eq(&follower.link, link))
+            {
+                self.ask(state, place, Order::Report);
+            }
+        });
+    }
+
+    pub(crate) fn follower_answered(self: &Rc<Self>, attempt: u64, status: Status) {
+        self.with(|state| {
+            let Some(place) =
+                state.followers().iter().position(|follower| follower.attempt == attempt)
+            else {
+                return;
+            };
+            let follower = &mut state.followers()[place];
+            match status {
+                Status::Stored(end) => self.acknowledge(state, place, Offset(end)),
+                Status::At(at) => {
+                    match self.log.with(|log| {
+                        rules::reconcile(at, log.start_offset(), log.end_offset(), |epoch| {
+                            log.end_of_epoch(epoch)
+                        })
+                    }) {
+                        Some(order) => self.ask(state, place, order),
+                        None => {
+                            follower.attempt = self.replicator().next_attempt();
+                            follower.told_high_watermark = Offset(0);
+                            self.continue_from(follower, at);
+                            self.acknowledge(state, place, Offset(at.end));
+                            self.tell_followers_soon(state);
+                        }
+                    }
+                }
+                Status::Moved(core) => {
+                    follower.link.leave(self.id);
+                    follower.link = self.replicator().link(follower.progress.id, core);
+                    follower.link.join(self);
+                    self.retry_later(state, place, false);
+                }
+                Status::NotReady | Status::Broken => {
+                    self.retry_later(state, place, status == Status::Broken)
+                }
+            }
+        });
+    }
+
+    fn acknowledge(self: &Rc<Self>, state: &mut State, place: usize, stored: Offset) {
+        let (end, now) = (self.log_position().1, self.io().now());
+        let follower = &mut state.followers()[place];
+        follower.progress.acknowledged(stored.min(end), end, now);
+        if stored == end {
+            follower.retry_after = FIRST_RETRY;
+        }
+        let id = follower.progress.id;
+        self.settle(state);
+        if !state.assignment.isr.contains(&id) {
+            self.review_isr(state);
+        }
+    }
+
+    fn retry_later(self: &Rc<Self>, state: &mut State, place: usize, is_broken: bool) {
+        let follower = &mut state.followers()[place];
+        let at = self.io().now() + follower.retry_after;
+        follower.retry_after = (follower.retry_after * 2).min(SLOWEST_RETRY);
+        (follower.stage, follower.attempt) = (Stage::RetryAt(at), self.replicator().next_attempt());
+        follower.progress.lost_touch(is_broken);
+        self.wake_by(state, at);
+    }
+
+    /// Sends a follower that is behind its next `max_bytes` from the log.
+    pub(crate) async fn feed(self: &Rc<Self>, attempt: u64, max_bytes: usize) {
+        let find = |state: &mut State| {
+            state.followers().iter().enumerate().find_map(|(place, follower)| {
+                match follower.stage {
+                    Stage::Behind(at) if follower.attempt == attempt => Some((place, at)),
+                    _ => None,
+                }
+            })
+        };
+        let Some((_, at)) = self.with(find) else { return };
+        let batches = self.read_batches(Offset(at.end), max_bytes).await;
+        self.with(|state| match (find(state), batches) {
+            (None, _) => {}
+            (Some((place, at)), Ok(batches)) => {
+                let at = self.send_batches(state, place, at, &batches);
+                self.continue_from(&mut state.followers()[place], at);
+            }
+            // Retention may have passed it, which its next report will show.
+            (Some((place, _)), Err(_)) => self.retry_later(state, place, false),
+        });
+    }
+}

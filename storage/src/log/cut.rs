@@ -1,0 +1,126 @@
+//! Takes records off the end of a log whose history parts from its leader's.
+
+use std::path::PathBuf;
+
+use corelane_protocol::Offset;
+
+use super::Log;
+use crate::{
+    Disk, LogState, OpenMode, StorageError, UNFINISHED_SUFFIX, error::AtPath, folder,
+    names::FileKind, scan::Scanner,
+};
+
+const COPY_BYTES: u64 = 1024 * 1024;
+
+impl<D: Disk> Log<D> {
+    /// Removes the batch that holds `offset`, and all after it. Nothing may be appended meanwhile,
+    /// nor after an error. `was_offered` says that a socket may still refer to the removed bytes.
+    pub async fn cut(&self, offset: Offset, was_offered: bool) -> Result<(), StorageError> {
+        let base_offset = self.base_of(offset)?;
+        self.check_indexes(base_offset).await?;
+        let _turn = self.upkeep.enter().await;
+        // The journal's entries are about to be voided, so the segments must hold all that stays.
+        self.write_out().await?;
+        let size = self.locate(base_offset, offset).await?.start;
+        let offsets = self.read_index(base_offset, FileKind::OffsetIndex, 0..usize::MAX).await?;
+        let times = self.read_index(base_offset, FileKind::TimeIndex, 0..usize::MAX).await?;
+        let (mut kept, last_append_ms) = self.with_segment(base_offset, |segment| {
+            (segment.rewound(&offsets, &times, size), segment.last_append_ms)
+        })?;
+
+        let (path, file) = (
+            self.path(base_offset, FileKind::Records),
+            self.file(base_offset, FileKind::Records, OpenMode::Existing).await?,
+        );
+        let interval_bytes = self.with(|state| state.settings.index_interval_bytes);
+        let mut scanner = Scanner::new(
+            self.disk(),
+            file.clone(),
+            kept.size,
+            size,
+            (kept.size == 0).then_some(base_offset),
+        );
+        while let Some(batch) = scanner.next().await.at(&path)? {
+            kept.observe(&batch.header, interval_bytes, last_append_ms);
+        }
+        if kept.size != size {
+            return Err(StorageError::damaged(
+                &path,
+                format!("no valid batch starts at byte {}", kept.size),
+            ));
+        }
+        kept.mark_written(size);
+
+        let writing = self.writing.enter().await;
+        let removed = self.with(|state| state.end_with(kept));
+        drop(writing);
+        // The checkpoint goes first. After a crash, recovery then finds the old records as a tail.
+        self.name_synced_through.set(None);
+        self.store_checkpoint().await?;
+        for later in removed.into_iter().rev() {
+            self.remove_segment_files(later).await?;
+        }
+        for kind in FileKind::INDEXES {
+            let len =
+                self.with_segment(base_offset, |segment| segment.index(kind).written_bytes)?;
+            let index = self.file(base_offset, kind, OpenMode::Existing).await?;
+            self.disk()
+                .truncate(&index, len as u64)
+                .await
+                .map_err(self.io_error(base_offset, kind))?;
+        }
+        if was_offered {
+            return self.replace_with_front(base_offset, &file, size).await;
+        }
+        self.disk().truncate(&file, size).await.at(&path)?;
+        self.disk().sync(&file).await.syncing(&path)
+    }
+
+    /// Pages given to `sendfile` are read when they are sent, so their file must never change.
+    async fn replace_with_front(
+        &self,
+        base_offset: Offset,
+        old: &D::File,
+        size: u64,
+    ) -> Result<(), StorageError> {
+        let (disk, path) = (self.disk(), self.path(base_offset, FileKind::Records));
+        let unfinished =
+            self.dir.join(FileKind::Records.file_name(base_offset) + UNFINISHED_SUFFIX);
+        let copy = disk.open(&unfinished, OpenMode::Replace).await.at(&unfinished)?;
+        for position in (0..size).step_by(COPY_BYTES as usize) {
+            let chunk = disk
+                .read_at(old, position, COPY_BYTES.min(size - position) as usize)
+                .await
+                .at(&path)?;
+            disk.write_at(&copy, position, vec![chunk]).await.at(&unfinished)?;
+        }
+        disk.sync(&copy).await.syncing(&unfinished)?;
+        disk.rename(&unfinished, &path).await.at(&path)?;
+        self.files.forget(self.key(base_offset, FileKind::Records));
+        disk.sync_dir(&self.dir).await.syncing(&self.dir)
+    }
+
+    /// Drops everything, and continues empty at `offset`. Nothing may be appended meanwhile, nor
+    /// after an error. Returns the old folder, for [`folder::remove`].
+    pub async fn restart_at(
+        &self,
+        offset: Offset,
+        unique: u64,
+    ) -> Result<Option<PathBuf>, StorageError> {
+        let _turns = (self.upkeep.enter().await, self.writing.enter().await);
+        self.check_open()?;
+        let aside = match self.has_folder.get() {
+            true => Some(folder::set_aside(self.disk(), &self.dir, unique).await?),
+            false => None,
+        };
+        self.forget_files();
+        self.has_folder.set(false);
+        self.name_synced_through.set(None);
+        self.with(|state| {
+            *state = LogState::new(self.id, state.settings, offset, state.generation + 1)
+        });
+        self.write_records(offset).await?;
+        folder::sync_parent(self.disk(), &self.dir).await?;
+        Ok(aside)
+    }
+}
