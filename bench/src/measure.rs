@@ -114,10 +114,16 @@ pub fn measure(
         // At a low rate, a JVM would take minutes to find and compile its hot paths.
         run.warm_up(warm_up, None, &mut warm_up_rounds)?;
     }
-    run.warm_up(warm_up, workload.rate, &mut warm_up_rounds)?;
-
-    let round = |nth| run.round(&format!("round {nth}/{}", plan.rounds), workload.rate);
-    let rounds: Vec<_> = (1..=plan.rounds).map(round).collect::<Result<_>>()?;
+    let rounds = loop {
+        let costs = run.warm_up(warm_up, workload.rate, &mut warm_up_rounds)?;
+        let round = |nth| run.round(&format!("round {nth}/{}", plan.rounds), workload.rate);
+        let rounds: Vec<_> = (1..=plan.rounds).map(round).collect::<Result<_>>()?;
+        if !warm_up.ended_too_soon(&costs, cost(&median(&rounds))) {
+            break rounds;
+        }
+        progress::note("The cost fell again, so those rounds count as warm-up");
+        warm_up_rounds.extend(rounds);
+    };
     run.topic.map(|topic| topic.delete(subject)).transpose()?;
     Ok(Outcome {
         workload: workload.clone(),
@@ -138,20 +144,20 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
+    /// Adds to `rounds`, and returns the cost of each round that it added.
     fn warm_up(
         &mut self,
         rule: WarmUp,
         rate: Option<u32>,
         rounds: &mut Vec<Figures>,
-    ) -> Result<()> {
+    ) -> Result<Vec<f64>> {
         let mut costs = Vec::new();
         while !rule.is_done(&costs) {
             let figures = self.round(&format!("warm-up {}", rounds.len() + 1), rate)?;
-            let cpu = figures.get(&Metric::BrokerCpuSPerGib).copied();
-            costs.push(cpu.unwrap_or(1.0 / figures[&Metric::MibPerS]));
+            costs.push(cost(&figures));
             rounds.push(figures);
         }
-        Ok(())
+        Ok(costs)
     }
 
     fn round(&mut self, title: &str, rate: Option<u32>) -> Result<Figures> {
@@ -261,6 +267,11 @@ impl Run<'_> {
         }
         Ok(())
     }
+}
+
+/// The broker's CPU for each byte or, if that cannot be seen, the time.
+fn cost(figures: &Figures) -> f64 {
+    figures.get(&Metric::BrokerCpuSPerGib).copied().unwrap_or(1.0 / figures[&Metric::MibPerS])
 }
 
 fn figures(

@@ -2,6 +2,8 @@
 
 /// A fall smaller than this is noise.
 const FALL: f64 = 0.03;
+/// Measured rounds this much cheaper than the whole warm-up show that it ended on a plateau.
+const LATE_FALL: f64 = 0.1;
 /// Rounds in a row that must fail to set a new low, for each node that shares the CPUs.
 const FLAT_ROUNDS: usize = 3;
 
@@ -15,7 +17,6 @@ impl WarmUp {
     /// `costs` has one entry for each warm-up round so far. Each new low is 3% under an earlier
     /// one, so the warm-up always ends.
     pub fn is_done(self, costs: &[f64]) -> bool {
-        let lowest = |costs: &[f64]| costs.iter().copied().fold(f64::INFINITY, f64::min);
         match self {
             Self::Rounds(rounds) => costs.len() >= rounds,
             Self::UntilCostStopsFalling { nodes } => {
@@ -25,6 +26,15 @@ impl WarmUp {
             }
         }
     }
+
+    pub fn ended_too_soon(self, costs: &[f64], measured_cost: f64) -> bool {
+        matches!(self, Self::UntilCostStopsFalling { .. })
+            && measured_cost < lowest(costs) * (1.0 - LATE_FALL)
+    }
+}
+
+fn lowest(costs: &[f64]) -> f64 {
+    costs.iter().copied().fold(f64::INFINITY, f64::min)
 }
 
 #[cfg(test)]
@@ -38,6 +48,15 @@ mod tests {
     #[test]
     fn a_cost_that_keeps_falling_is_never_warm() {
         assert_eq!(rounds_needed(&[100.0, 80.0, 70.0, 65.0, 62.0, 60.0, 58.0]), None);
+    }
+
+    #[test]
+    fn a_long_plateau_is_found_out_by_the_measured_rounds() {
+        let rule = WarmUp::UntilCostStopsFalling { nodes: 1 };
+        let plateau = [88.0, 93.0, 87.0, 90.0];
+        assert!(rule.is_done(&plateau));
+        assert!(rule.ended_too_soon(&plateau, 25.0));
+        assert!(!rule.ended_too_soon(&plateau, 85.0));
     }
 
     #[test]
