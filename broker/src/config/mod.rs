@@ -18,7 +18,7 @@ mod values;
 use std::{collections::BTreeMap, path::Path};
 
 pub(crate) use self::{
-    describe::{DescribedSetting, SettingSource},
+    describe::DescribedSetting,
     listeners::{Address, Listener},
     quorum::{Role, Voter},
     table::{Config, TopicConfig},

@@ -2,7 +2,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use corelane_protocol::{BrokerId, batch::Compression};
 
-use super::{table::ignored, *};
+use super::{describe::SettingSource, table::ignored, *};
 use crate::platform::EngineChoice;
 
 const COMBINED_NODE: &str = "

@@ -6,7 +6,7 @@ use super::*;
 use crate::platform::sim::Sim;
 
 const CLUSTER: Uuid = Uuid([7; 16]);
-const SETTINGS: &str = "log.dirs=/srv/kafka/a,b\nmetadata.log.dir=/srv/metadata";
+const SETTINGS: &str = "log.dirs=/srv/kafka/a,b\nmetadata.log.dir=/var/lib/metadata";
 
 /// What the runs so far have been told, and so what every later run must find.
 #[derive(Default)]
