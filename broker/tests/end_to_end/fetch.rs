@@ -117,6 +117,18 @@ fn max_bytes_is_spent_on_partitions_in_request_order() {
 }
 
 #[test]
+fn the_brokers_fetch_max_bytes_caps_what_a_client_asks_for() {
+    on_own_nodes(|node| {
+        let mut client = node.set("fetch.max.bytes", 2500).start().client();
+        let topic = client.new_topic(1, &[]);
+        for _ in 0..5 {
+            client.append(&topic, 0, &Batch::filler(1000));
+        }
+        assert_eq!(batches(&client.fetch(&topic, 0, 0)).len(), 2);
+    });
+}
+
+#[test]
 fn an_idle_fetch_is_answered_empty_after_max_wait() {
     on_every_shape(|node| {
         let mut client = node.client();

@@ -114,6 +114,28 @@ fn a_wrong_epoch_an_unknown_id_and_a_closed_session_have_their_own_errors() {
 }
 
 #[test]
+fn a_session_is_not_found_from_another_connection() {
+    on_one_node(|node| {
+        let topic = node.start().client().new_topic(1, &[]);
+        let mut session = Session::open(node, 12, &topic, 1);
+        session.client = node.client();
+        assert_eq!(session.call(topic.fetch([])).error_code, FETCH_SESSION_ID_NOT_FOUND);
+    });
+}
+
+#[test]
+fn without_a_free_slot_a_fetch_is_served_without_a_session() {
+    on_own_nodes(|node| {
+        node.set("max.incremental.fetch.session.cache.slots", 0);
+        let mut client = node.start().client();
+        let topic = client.new_topic(1, &[]);
+        client.append(&topic, 0, &Batch::of(["a"]));
+        let reply = client.call(12, &topic.fetch([(0, 0)]).with_session_epoch(0));
+        assert_eq!((reply.session_id, summary(reply)), (0, vec!["0:a".to_owned()]));
+    });
+}
+
+#[test]
 fn a_session_cannot_switch_between_topic_names_and_ids() {
     on_every_shape(|node| {
         let topic = node.client().new_topic(1, &[]);

@@ -152,6 +152,19 @@ fn a_producer_whose_batches_lie_in_old_segments_is_remembered_after_a_crash() {
 }
 
 #[test]
+fn a_silent_producer_is_forgotten_after_producer_id_expiration_ms() {
+    on_one_node(|node| {
+        let mut client = node.set("producer.id.expiration.ms", 300).start().client();
+        let (topic, producer) = (client.new_topic(1, &[]), client.new_producer_id());
+        client.append(&topic, 0, &sequenced(producer, 0, 0, 1));
+        let after_a_gap = || sequenced(producer, 0, 50, 1);
+        wait_until("any sequence will do", || {
+            outcome(&mut client, &topic, &after_a_gap()) == (NONE, 1)
+        });
+    });
+}
+
+#[test]
 fn gaps_overlaps_and_old_epochs_are_refused_while_strangers_and_wrapping_are_not() {
     on_every_shape(|node| {
         let mut client = node.client();

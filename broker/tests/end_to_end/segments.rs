@@ -58,6 +58,20 @@ fn a_segment_rolls_when_its_records_span_segment_ms() {
 }
 
 #[test]
+fn a_segment_rolls_when_its_index_is_full() {
+    on_every_shape(|node| {
+        let mut client = node.client();
+        let topic =
+            client.new_topic(1, &[("segment.index.bytes", "120"), ("index.interval.bytes", "100")]);
+        for offset in 0..60 {
+            client.append(&topic, 0, &marked(offset, 200));
+        }
+        wait_until("the segments have rolled", || base_offsets(node, &topic).len() >= 4);
+        assert_eq!(client.read_all(&topic, 0).len(), 60);
+    });
+}
+
+#[test]
 fn retention_by_size_deletes_the_oldest_segments_and_keeps_at_least_retention_bytes() {
     on_every_shape(|node| {
         let mut client = node.client();

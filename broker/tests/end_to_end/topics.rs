@@ -284,6 +284,19 @@ fn a_topic_is_deleted_by_its_id_or_its_name_but_not_by_both_or_neither() {
 }
 
 #[test]
+fn deletion_can_be_switched_off() {
+    on_own_nodes(|node| {
+        let mut client = node.set("delete.topic.enable", false).start().client();
+        let topic = client.new_topic(1, &[]);
+        for (version, expected) in [(2, INVALID_REQUEST), (6, TOPIC_DELETION_DISABLED)] {
+            let result = only(client.call(version, &delete_by_name(version, &topic)).responses);
+            assert_eq!(result.error_code, expected);
+        }
+        assert_eq!(client.describe(&topic).error_code, NONE);
+    });
+}
+
+#[test]
 fn a_topic_created_again_is_new_and_empty_and_stays_so_after_a_crash() {
     on_own_nodes(|node| {
         let mut client = node.start().client();
