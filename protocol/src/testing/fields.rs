@@ -38,6 +38,8 @@ pub(super) fn fields(value: &impl Debug) -> Vec<String> {
             fields.push(format!("{path} = {}", as_the_oracle_shows(value)));
         }
     }
+    // The oracle knows our own tagged fields only by their number.
+    fields.retain(|field| !field.contains(".corelane_") && !field.contains("tagged_fields.10000 "));
     fields.sort();
     fields
 }
