@@ -134,9 +134,10 @@ impl Partition {
 
     /// Starts over with a follower. Answers to earlier pushes no longer count.
     fn ask(self: &Rc<Self>, state: &mut State, place: usize, order: Order) {
+        self.wake_by(state, self.io().now() + self.max_lag());
         let follower = &mut state.followers()[place];
         follower.attempt = self.replicator().next_attempt();
-        follower.progress.lost_touch(false);
+        follower.progress.lost_touch(false, self.io().now());
         follower.stage = Stage::Disconnected;
         if let Some(broker_epoch) = follower.link.connected() {
             (follower.stage, follower.progress.broker_epoch) = (Stage::Asked, broker_epoch);
@@ -254,7 +255,7 @@ impl Partition {
         let at = self.io().now() + follower.retry_after;
         follower.retry_after = (follower.retry_after * 2).min(SLOWEST_RETRY);
         (follower.stage, follower.attempt) = (Stage::RetryAt(at), self.replicator().next_attempt());
-        follower.progress.lost_touch(is_broken);
+        follower.progress.lost_touch(is_broken, self.io().now());
         self.wake_by(state, at);
     }
 

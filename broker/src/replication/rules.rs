@@ -77,8 +77,9 @@ impl Progress {
     }
 
     /// It may come back with less than it had, so nothing more is committed on its word.
-    pub(crate) fn lost_touch(&mut self, is_broken: bool) {
+    pub(crate) fn lost_touch(&mut self, is_broken: bool, now: Instant) {
         (self.stored, self.is_broken) = (None, self.is_broken || is_broken);
+        self.behind.get_or_insert((Offset(0), now));
     }
 
     /// When it will have lagged for too long, unless it catches up.
@@ -170,7 +171,7 @@ mod tests {
         assert_eq!(replicated_end(Offset(7), &isr, followers.iter()), Some(Offset(7)));
         followers[1].is_proposed = true;
         assert_eq!(replicated_end(Offset(7), &isr, followers.iter()), Some(Offset(5)));
-        followers[0].lost_touch(false);
+        followers[0].lost_touch(false, at(0));
         assert_eq!(replicated_end(Offset(7), &isr, followers.iter()), None);
     }
 }

@@ -89,7 +89,9 @@ fn a_crowd_of_one_time_producers_does_not_push_out_a_steady_one() {
     let mut log = log(SETTINGS);
     for round in 0..50 {
         send(&mut log, (0, 0, round), 1, 0);
-        (1..=1000).for_each(|n| drop(send(&mut log, (i64::from(round) * 1000 + n, 0, 0), 1, 0)));
+        for n in 1..=1000 {
+            send(&mut log, (i64::from(round) * 1000 + n, 0, 0), 1, 0);
+        }
         assert!(matches!(send(&mut log, (0, 0, round), 1, 0), SequenceCheck::Duplicate { .. }));
     }
     assert_eq!(send(&mut log, (1, 0, 9), 1, 0), SequenceCheck::Append, "the oldest is forgotten");

@@ -8,18 +8,27 @@ use corelane_protocol::batch::Batch;
 /// Smaller bodies are copied together: that frees the request's buffer, and makes one large write.
 const SHARE_FROM_BYTES: usize = 8 * 1024;
 
+const MAX_EXPECTED_BYTES: usize = 96 * 1024;
+
 #[derive(Debug, Default)]
 pub(crate) struct Unwritten {
     pieces: VecDeque<Bytes>,
     /// Follows `pieces`.
     gathering: BytesMut,
+    /// How much was gathered for the previous write. Starting at that size saves copying to grow.
+    expected_bytes: usize,
 }
 
 impl Unwritten {
     pub(crate) fn push(&mut self, batch: &Batch) {
         let header = batch.header.to_bytes();
         if batch.body.len() < SHARE_FROM_BYTES {
-            self.gathering.reserve(header.len() + batch.body.len());
+            let needed = header.len() + batch.body.len();
+            self.gathering.reserve(if self.gathering.is_empty() {
+                needed.max(self.expected_bytes)
+            } else {
+                needed
+            });
             self.gathering.extend_from_slice(&header);
             self.gathering.extend_from_slice(&batch.body);
         } else {
@@ -52,6 +61,7 @@ impl Unwritten {
 
     fn close_piece(&mut self) {
         if !self.gathering.is_empty() {
+            self.expected_bytes = (self.gathering.len() / 8 * 9).min(MAX_EXPECTED_BYTES);
             self.pieces.push_back(std::mem::take(&mut self.gathering).freeze());
         }
     }

@@ -72,12 +72,17 @@ fn check_position(position: u64) -> io::Result<()> {
 fn open_file(path: &Path, mode: OpenMode) -> io::Result<fs::File> {
     let mut options = OpenOptions::new();
     options.read(true).write(true);
-    options.create(mode != OpenMode::Existing).truncate(mode == OpenMode::Replace);
+    options.create(mode != OpenMode::Existing).truncate(false);
     // Updating the access time can block a read. Only a file's owner may turn it off.
-    match options.clone().custom_flags(libc::O_NOATIME).open(path) {
+    let file = match options.clone().custom_flags(libc::O_NOATIME).open(path) {
         Err(error) if error.raw_os_error() == Some(libc::EPERM) => options.open(path),
         opened => opened,
+    }?;
+    // Not O_TRUNC: ext4 writes a file back on close once it was cut to nothing, even an empty one.
+    if mode == OpenMode::Replace && file.metadata()?.len() > 0 {
+        file.set_len(0)?;
     }
+    Ok(file)
 }
 
 /// An open-file lock conflicts with Java's process locks, and also with a second try from here.

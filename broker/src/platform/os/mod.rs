@@ -67,6 +67,8 @@ pub(super) struct OsCore {
     syncs: Semaphore,
     process: Arc<Process>,
     rng: RefCell<fastrand::Rng>,
+    /// When the clock was last read, which is at least once for each pass over the tasks.
+    now: Cell<Instant>,
     turn_ends_at: Cell<Instant>,
     accepted_this_turn: Cell<usize>,
 }
@@ -79,6 +81,7 @@ impl OsCore {
         let waker = Waker::from(woken.clone());
         let scheduler = &*self.scheduler;
         let mut last_pass = false;
+        self.read_clock();
         loop {
             scheduler.read_inbox();
             let main_runs = woken.is_set();
@@ -108,7 +111,7 @@ impl OsCore {
         let scheduler = &*self.scheduler;
         let patience = if idle && scheduler.inbox.try_sleep() {
             let deadline = scheduler.deadlines.borrow().earliest();
-            deadline.map(|deadline| deadline.duration_since(self.now()))
+            deadline.map(|deadline| deadline.duration_since(self.read_clock()))
         } else {
             Some(Duration::ZERO)
         };
@@ -117,14 +120,14 @@ impl OsCore {
             Driver::Epoll(epoll) => epoll.visit(patience),
         }
         scheduler.inbox.mark_awake();
-        let now = self.now();
+        let now = self.read_clock();
         self.turn_ends_at.set(now + TURN);
         self.accepted_this_turn.set(0);
         scheduler.finish_visit(now);
     }
 
     fn turn_is_over(&self) -> bool {
-        self.now() >= self.turn_ends_at.get()
+        self.read_clock() >= self.turn_ends_at.get()
     }
 
     /// For work that may finish without waiting, so that a loop of it cannot hold the core.
@@ -152,8 +155,13 @@ impl OsCore {
     }
 
     pub fn now(&self) -> Instant {
+        self.now.get()
+    }
+
+    fn read_clock(&self) -> Instant {
         let time = clock_gettime(ClockId::Monotonic);
-        Instant::from_nanos(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+        self.now.set(Instant::from_nanos(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64));
+        self.now.get()
     }
 
     pub fn wall_ms(&self) -> i64 {

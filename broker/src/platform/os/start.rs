@@ -127,6 +127,7 @@ impl ReadyCore {
             syncs: Semaphore::new(MAX_SYNCS),
             process: process.clone(),
             rng: RefCell::new(fastrand::Rng::with_seed(seed)),
+            now: Cell::new(Instant::ZERO),
             turn_ends_at: Cell::new(Instant::ZERO),
             accepted_this_turn: Cell::new(0),
         });
