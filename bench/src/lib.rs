@@ -7,6 +7,7 @@ mod cluster;
 mod compare;
 mod figures;
 mod interrupt;
+mod jit;
 pub mod kafka;
 mod load;
 mod measure;

@@ -151,13 +151,12 @@ impl Run<'_> {
         rate: Option<u32>,
         rounds: &mut Vec<Figures>,
     ) -> Result<Vec<f64>> {
-        let mut costs = Vec::new();
-        while !rule.is_done(&costs) {
+        rule.run(&self.subject.processes, || {
             let figures = self.round(&format!("warm-up {}", rounds.len() + 1), rate)?;
-            costs.push(cost(&figures));
+            let cost = cost(&figures);
             rounds.push(figures);
-        }
-        Ok(costs)
+            Ok(cost)
+        })
     }
 
     fn round(&mut self, title: &str, rate: Option<u32>) -> Result<Figures> {

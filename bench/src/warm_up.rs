@@ -1,5 +1,15 @@
 //! Decides when a broker is warm.
 
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::{jit::Compilers, usage::Processes};
+
+/// A round counts as warm once the JIT compiler takes less than this share of the brokers' CPU.
+const COMPILING: f64 = 0.04;
+/// A low rate leaves the brokers so idle that any compilation at all is a large share.
+const LITTLE_COMPILING: Duration = Duration::from_millis(40);
 /// A fall smaller than this is noise.
 const FALL: f64 = 0.03;
 /// Measured rounds this much cheaper than the whole warm-up show that it ended on a plateau.
@@ -14,9 +24,34 @@ pub enum WarmUp {
 }
 
 impl WarmUp {
+    /// Runs rounds, each of which returns its cost, until the brokers are warm.
+    pub fn run(
+        self,
+        brokers: &Processes,
+        mut round: impl FnMut() -> Result<f64>,
+    ) -> Result<Vec<f64>> {
+        let is_watched = matches!(self, Self::UntilCostStopsFalling { .. });
+        let compilers = is_watched.then(|| Compilers::hurry(brokers)).transpose()?;
+        let used = || -> Result<_> {
+            Ok((
+                compilers.as_ref().map(Compilers::cpu).unwrap_or_default(),
+                brokers.cpu()?.unwrap_or_default(),
+            ))
+        };
+        let (mut costs, mut is_compiling) = (Vec::new(), false);
+        while is_compiling || !self.is_done(&costs) {
+            let before = used()?;
+            costs.push(round()?);
+            let after = used()?;
+            is_compiling = after.0.saturating_sub(before.0)
+                > (after.1 - before.1).mul_f64(COMPILING).max(LITTLE_COMPILING);
+        }
+        Ok(costs)
+    }
+
     /// `costs` has one entry for each warm-up round so far. Each new low is 3% under an earlier
     /// one, so the warm-up always ends.
-    pub fn is_done(self, costs: &[f64]) -> bool {
+    fn is_done(self, costs: &[f64]) -> bool {
         match self {
             Self::Rounds(rounds) => costs.len() >= rounds,
             Self::UntilCostStopsFalling { nodes } => {
