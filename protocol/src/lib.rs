@@ -8,6 +8,7 @@ mod error_code;
 pub mod frame;
 pub mod ids;
 pub mod messages;
+pub mod records;
 #[cfg(test)]
 mod testing;
 

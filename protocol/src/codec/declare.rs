@@ -1,9 +1,9 @@
 //! The macros that messages are declared with.
 
-/// Declares the structs of one request or response, after the name of its schema.
+/// Declares structs with their wire form.
 ///
 /// ```text
-/// schema! { example_response:
+/// layout! {
 ///     struct ExampleResponse {
 ///         id: i32,                            // in every version
 ///         epoch: i32 [7..] = -1,              // from version 7; -1 before, and by default
@@ -14,8 +14,8 @@
 ///     }
 /// }
 /// ```
-macro_rules! schema {
-    ($schema:ident: $(
+macro_rules! layout {
+    ($(
         $(#[$doc:meta])*
         struct $name:ident {$(
             $(#[$field_doc:meta])*
@@ -35,8 +35,8 @@ macro_rules! schema {
             #[inline]
             fn default() -> Self {
                 Self {
-                    $($field: schema!(@default $type $(, $default)?),)*
-                    $($($tagged: schema!(@default $tagged_type $(, $tagged_default)?),)*)?
+                    $($field: $crate::codec::layout!(@default $type $(, $default)?),)*
+                    $($($tagged: $crate::codec::layout!(@default $tagged_type $(, $tagged_default)?),)*)?
                 }
             }
         }
@@ -46,11 +46,11 @@ macro_rules! schema {
                 let format = reader.format;
                 #[allow(unused_mut)]
                 let mut value = Self {
-                    $($field: match schema!(@has format $(, $versions)?) {
-                        true => schema!(@read reader, format $($(, $nullable)?)?)?,
-                        false => schema!(@default $type $(, $default)?),
+                    $($field: match $crate::codec::layout!(@has format $(, $versions)?) {
+                        true => $crate::codec::layout!(@read reader, format $($(, $nullable)?)?)?,
+                        false => $crate::codec::layout!(@default $type $(, $default)?),
                     },)*
-                    $($($tagged: schema!(@default $tagged_type $(, $tagged_default)?),)*)?
+                    $($($tagged: $crate::codec::layout!(@default $tagged_type $(, $tagged_default)?),)*)?
                 };
                 if format.flexible {
                     reader.tagged_fields(|tag, _field| {
@@ -65,36 +65,17 @@ macro_rules! schema {
             }
 
             fn write(&self, out: &mut $crate::Encoder, format: $crate::codec::Format) {
-                $(if schema!(@has format $(, $versions)?) {
-                    schema!(@write &self.$field, out, format $($(, $nullable)?)?);
+                $(if $crate::codec::layout!(@has format $(, $versions)?) {
+                    $crate::codec::layout!(@write &self.$field, out, format $($(, $nullable)?)?);
                 })*
                 if format.flexible {
-                    $($(let $tagged = schema!(@has format, $tagged_versions)
-                        && self.$tagged != schema!(@default $tagged_type $(, $tagged_default)?);)*)?
+                    $($(let $tagged = $crate::codec::layout!(@has format, $tagged_versions)
+                        && self.$tagged != $crate::codec::layout!(@default $tagged_type $(, $tagged_default)?);)*)?
                     out.put([0 $($(+ u8::from($tagged))*)?]);
                     $($(if $tagged {
                         out.tagged_field($tag, &self.$tagged, format);
                     })*)?
                 }
-            }
-        }
-
-        #[cfg(test)]
-        impl $crate::testing::Sample for $name {
-            fn sample(sampler: &mut $crate::testing::Sampler) -> Self {
-                Self {
-                    $($field: match sampler.only.is_none_or(|_format| schema!(@has _format $(, $versions)?)) {
-                        true => sampler.sample(),
-                        false => schema!(@default $type $(, $default)?),
-                    },)*
-                    $($($tagged: sampler.sample_or(schema!(@default $tagged_type $(, $tagged_default)?)),)*)?
-                }
-            }
-
-            fn check_defaults() {
-                $crate::testing::check_default::<Self, kafka_protocol::messages::$schema::$name>();
-                $(<$type>::check_defaults();)*
-                $($(<$tagged_type>::check_defaults();)*)?
             }
         }
     )*};
@@ -120,6 +101,49 @@ macro_rules! schema {
             _ => $crate::codec::write_present($value, $out, $format),
         }
     };
+}
+
+/// As `layout!`, for one request or response, after the name of its schema. The structs get what
+/// their tests need.
+macro_rules! schema {
+    ($schema:ident: $(
+        $(#[$doc:meta])*
+        struct $name:ident {$(
+            $(#[$field_doc:meta])*
+            $field:ident: $type:ty $([$versions:pat $(, null $nullable:pat)?])? $(= $default:expr)?,
+        )*} $(tagged {$(
+            $tag:literal => $tagged:ident: $tagged_type:ty [$tagged_versions:pat] $(= $tagged_default:expr)?,
+        )*})?
+    )*) => {$(
+        $crate::codec::layout! {
+            $(#[$doc])*
+            struct $name {$(
+                $(#[$field_doc])*
+                $field: $type $([$versions $(, null $nullable)?])? $(= $default)?,
+            )*} $(tagged {$(
+                $tag => $tagged: $tagged_type [$tagged_versions] $(= $tagged_default)?,
+            )*})?
+        }
+
+        #[cfg(test)]
+        impl $crate::testing::Sample for $name {
+            fn sample(sampler: &mut $crate::testing::Sampler) -> Self {
+                Self {
+                    $($field: match sampler.only.is_none_or(|_format| $crate::codec::layout!(@has _format $(, $versions)?)) {
+                        true => sampler.sample(),
+                        false => $crate::codec::layout!(@default $type $(, $default)?),
+                    },)*
+                    $($($tagged: sampler.sample_or($crate::codec::layout!(@default $tagged_type $(, $tagged_default)?)),)*)?
+                }
+            }
+
+            fn check_defaults() {
+                $crate::testing::check_default::<Self, kafka_protocol::messages::$schema::$name>();
+                $(<$type>::check_defaults();)*
+                $($(<$tagged_type>::check_defaults();)*)?
+            }
+        }
+    )*};
 }
 
 /// Pairs a request with its response, key and versions, and gives the pair its tests.
@@ -164,4 +188,4 @@ macro_rules! api {
     };
 }
 
-pub(crate) use {api, schema};
+pub(crate) use {api, layout, schema};

@@ -41,6 +41,20 @@ impl Encoder {
         self.bytes.is_empty()
     }
 
+    #[inline]
+    pub fn as_slice(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Forgets what was encoded, and keeps the memory unless it is large.
+    #[inline]
+    pub fn clear(&mut self) {
+        match self.bytes.len() > KEPT_BYTES || !self.gaps.is_empty() {
+            true => *self = Self::new(),
+            false => self.bytes.clear(),
+        }
+    }
+
     /// Gives all that was encoded, with its gaps in order (none is empty), and starts afresh.
     #[inline]
     pub fn take(&mut self) -> (Bytes, Vec<Gap>) {

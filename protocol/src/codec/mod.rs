@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 
-pub(crate) use declare::{api, schema};
+pub(crate) use declare::{api, layout, schema};
 pub use encoder::{Encoder, Gap};
 pub(crate) use reader::Reader;
 pub use wire::Records;
