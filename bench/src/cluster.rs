@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::io::{Read, Write};
+use std::io::{BufReader, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -14,6 +14,7 @@ use corelane_protocol::messages::create_topics::{
 };
 use corelane_protocol::messages::delete_topics::DeleteTopicsRequest;
 use corelane_protocol::messages::describe_quorum::request as quorum_request;
+use corelane_protocol::messages::find_coordinator::FindCoordinatorRequest;
 use corelane_protocol::messages::init_producer_id::InitProducerIdRequest;
 use corelane_protocol::messages::list_offsets::{
     ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic,
@@ -35,7 +36,7 @@ const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 /// A connection to one broker, whose API versions are known.
 pub struct Connection {
-    stream: TcpStream,
+    stream: BufReader<TcpStream>,
     versions: Vec<ApiVersion>,
 }
 
@@ -44,7 +45,7 @@ impl Connection {
         let stream = connect(address).with_context(|| format!("cannot connect to {address}"))?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(REQUEST_TIMEOUT))?;
-        let mut connection = Self { stream, versions: Vec::new() };
+        let mut connection = Self { stream: BufReader::new(stream), versions: Vec::new() };
         let reply = connection.exchange(0, &ApiVersionsRequest::default());
         connection.versions =
             reply.with_context(|| format!("{address} does not answer as Kafka does"))?.api_keys;
@@ -62,14 +63,31 @@ impl Connection {
     }
 
     pub fn into_nonblocking(self) -> Result<mio::net::TcpStream> {
-        self.stream.set_nonblocking(true)?;
-        Ok(mio::net::TcpStream::from_std(self.stream))
+        let stream = self.stream.into_inner();
+        stream.set_nonblocking(true)?;
+        Ok(mio::net::TcpStream::from_std(stream))
+    }
+
+    pub fn ask<R: Request>(
+        &mut self,
+        versions: RangeInclusive<i16>,
+        request: &R,
+    ) -> Result<R::Response> {
+        self.exchange(self.version::<R>(versions)?, request)
     }
 
     fn exchange<R: Request>(&mut self, version: i16, request: &R) -> Result<R::Response> {
+        self.send(version, request)?;
+        self.receive::<R>(version)
+    }
+
+    pub fn send<R: Request>(&mut self, version: i16, request: &R) -> Result<()> {
         let mut out = Encoder::new();
         frame::encode_request(&mut out, 0, CLIENT_ID, version, request);
-        self.stream.write_all(&out.take().0)?;
+        Ok(self.stream.get_mut().write_all(&out.take().0)?)
+    }
+
+    pub fn receive<R: Request>(&mut self, version: i16) -> Result<R::Response> {
         let mut size = [0; 4];
         self.stream.read_exact(&mut size)?;
         let size = u32::from_be_bytes(size) as usize;
@@ -97,6 +115,12 @@ pub struct Placement {
     /// The leader's address.
     pub leader: Option<String>,
     pub in_sync_replicas: usize,
+}
+
+#[derive(Clone, Copy)]
+pub enum CoordinatorOf {
+    Group = 0,
+    Transaction = 1,
 }
 
 pub struct Cluster {
@@ -233,6 +257,20 @@ impl Cluster {
         })
     }
 
+    /// The address of the broker in charge of `key`.
+    pub fn coordinator(&mut self, of: CoordinatorOf, key: &str) -> Result<String> {
+        let request =
+            FindCoordinatorRequest { key: key.into(), key_type: of as i8, ..Default::default() };
+        wait_for("a coordinator", RETRY_PAUSE, || {
+            let reply = self.ask_any(1..=3, &request)?;
+            match reply.error_code {
+                ErrorCode::NONE => Ok(Some(address(&reply.host, reply.port))),
+                ErrorCode::COORDINATOR_NOT_AVAILABLE => Ok(None),
+                code => bail!("cannot find the coordinator of {key}: {code}"),
+            }
+        })
+    }
+
     /// The node that leads the metadata quorum. Metadata's controller id is only a random broker.
     pub fn active_controller(&mut self) -> Result<i32> {
         let request = quorum_request::DescribeQuorumRequest {
@@ -278,7 +316,7 @@ impl Cluster {
         Err(failure)
     }
 
-    fn ask<R: Request>(
+    pub fn ask<R: Request>(
         &mut self,
         address: &str,
         versions: RangeInclusive<i16>,
@@ -288,7 +326,7 @@ impl Cluster {
             Entry::Occupied(open) => open.into_mut(),
             Entry::Vacant(none) => none.insert(Connection::open(address)?),
         };
-        let reply = connection.exchange(connection.version::<R>(versions)?, request);
+        let reply = connection.ask(versions, request);
         if reply.is_err() {
             self.connections.remove(address);
         }

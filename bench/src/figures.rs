@@ -12,9 +12,17 @@ pub enum Metric {
     MibPerS,
     RecordsPerS,
     RequestsPerS,
+    CommitsPerS,
     BrokerCpuSPerGib,
     BrokerCpuUsPerRequest,
+    BrokerCpuUsPerCommit,
+    BrokerCpuMsPerSettling,
     LoadCpuUsPerRequest,
+    LoadCpuUsPerCommit,
+    CommitP50Ms,
+    CommitP99Ms,
+    ClassicSettlingMs,
+    ConsumerSettlingMs,
     ReplyP50Ms,
     ReplyP99Ms,
     ReplyP999Ms,
@@ -34,9 +42,17 @@ impl Metric {
             Self::MibPerS => "MiB/s",
             Self::RecordsPerS => "records/s",
             Self::RequestsPerS => "requests/s",
+            Self::CommitsPerS => "commits/s",
             Self::BrokerCpuSPerGib => "broker CPU, s/GiB",
             Self::BrokerCpuUsPerRequest => "broker CPU, µs/request",
+            Self::BrokerCpuUsPerCommit => "broker CPU, µs/commit",
+            Self::BrokerCpuMsPerSettling => "broker CPU, ms/group",
             Self::LoadCpuUsPerRequest => "generator CPU, µs/request",
+            Self::LoadCpuUsPerCommit => "generator CPU, µs/commit",
+            Self::CommitP50Ms => "commit p50, ms",
+            Self::CommitP99Ms => "commit p99, ms",
+            Self::ClassicSettlingMs => "classic group settles, ms",
+            Self::ConsumerSettlingMs => "KIP-848 group settles, ms",
             Self::ReplyP50Ms => "reply p50, ms",
             Self::ReplyP99Ms => "reply p99, ms",
             Self::ReplyP999Ms => "reply p99.9, ms",
@@ -54,8 +70,10 @@ impl Metric {
     /// How many times better `ours` is than `theirs`; `None` if it describes the generator.
     pub fn advantage(self, ours: f64, theirs: f64) -> Option<f64> {
         match self {
-            Self::LoadCpuUsPerRequest | Self::SendDelayP99Ms => None,
-            Self::MibPerS | Self::RecordsPerS | Self::RequestsPerS => Some(ours / theirs),
+            Self::LoadCpuUsPerRequest | Self::LoadCpuUsPerCommit | Self::SendDelayP99Ms => None,
+            Self::MibPerS | Self::RecordsPerS | Self::RequestsPerS | Self::CommitsPerS => {
+                Some(ours / theirs)
+            }
             _ => Some(theirs / ours),
         }
     }

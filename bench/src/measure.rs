@@ -11,20 +11,19 @@ use serde::Serialize;
 
 use crate::ballast::Ballast;
 use crate::cluster::Cluster;
-use crate::figures::{Figures, Metric, Outcome, median};
+use crate::coordinated::{commits, settle, transactions};
+use crate::figures::{Figures, Metric, Outcome};
 use crate::load::{Load, Tally, Traffic};
-use crate::usage::{Processes, own_cpu};
+use crate::rounds::{self, AFTERMATH, Meter, Rounds};
+use crate::usage::Processes;
 use crate::warm_up::WarmUp;
 use crate::workload::{Name, Workload};
-use crate::{interrupt, progress, report};
+use crate::{interrupt, progress};
 
 const MIB: f64 = (1 << 20) as f64;
 const GIB: u64 = 1 << 30;
 /// What the fetch workload reads over and over.
 const FETCH_BYTES: u64 = 256 << 20;
-/// The broker's CPU is counted for this long after the load, and further while it stays busy.
-const SETTLE: Duration = Duration::from_millis(100);
-const QUIET_LIMIT: Duration = Duration::from_secs(3);
 const STATUS_EVERY_NS: u64 = 500_000_000;
 
 /// The cluster under test, and what can be seen of it from this machine.
@@ -51,8 +50,9 @@ pub struct Topic {
     stored_bytes: u64,
 }
 
-struct TopicGuard {
-    name: String,
+/// An empty topic, which is deleted when this is dropped.
+pub struct TopicGuard {
+    pub name: String,
     cluster: Cluster,
 }
 
@@ -64,7 +64,7 @@ impl Drop for TopicGuard {
     }
 }
 
-impl Topic {
+impl TopicGuard {
     pub fn create(subject: &Subject, workload: &Workload, plan: Plan) -> Result<Self> {
         // Of a fixed length, because the name is part of every request.
         let name = format!("bench-{:08x}", RandomState::new().hash_one(()) as u32);
@@ -73,8 +73,15 @@ impl Topic {
         settings.extend(workload.topic_settings.iter().cloned());
         let mut cluster = Cluster::new(&subject.bootstrap);
         cluster.create_topic(&name, workload.partitions, workload.replicas, &settings)?;
-        let mut guard = TopicGuard { name, cluster };
+        let mut guard = Self { name, cluster };
         guard.cluster.wait_until_in_sync(&guard.name, workload.partitions, workload.replicas)?;
+        Ok(guard)
+    }
+}
+
+impl Topic {
+    pub fn create(subject: &Subject, workload: &Workload, plan: Plan) -> Result<Self> {
+        let guard = TopicGuard::create(subject, workload, plan)?;
         let load = Load::connect(&subject.bootstrap, &guard.name, workload)?;
         Ok(Self { load, guard, stored_bytes: 0 })
     }
@@ -87,7 +94,7 @@ impl Topic {
     fn delete(self, subject: &Subject) -> Result<()> {
         let name = self.name().to_owned();
         drop(self);
-        interrupt::wait_for("the broker to remove a deleted topic's files", SETTLE / 5, || {
+        interrupt::wait_for("the broker to remove a deleted topic's files", AFTERMATH / 5, || {
             for dir in &subject.data_dirs {
                 let mut entries = std::fs::read_dir(dir)?.flatten();
                 if entries.any(|entry| entry.file_name().to_string_lossy().starts_with(&name)) {
@@ -105,33 +112,27 @@ pub fn measure(
     plan: Plan,
     warm_up: WarmUp,
 ) -> Result<Outcome> {
+    let measure = match workload.name {
+        Name::Commits => commits::measure,
+        Name::Settle => settle::measure,
+        Name::Transactions => transactions::measure,
+        _ => measure_records,
+    };
+    measure(subject, workload, plan, warm_up)
+}
+
+fn measure_records(
+    subject: &Subject,
+    workload: &Workload,
+    plan: Plan,
+    warm_up: WarmUp,
+) -> Result<Outcome> {
     let ballast = subject.data_dirs.first().and_then(|dir| dir.parent());
     let ballast = ballast.map(|dir| Ballast::new(dir, plan.round_bytes)).transpose()?;
     let mut run = Run { subject, workload, plan, ballast, topic: None, records_checked: 0 };
-
-    let mut warm_up_rounds = Vec::new();
-    if workload.rate.is_some() && matches!(warm_up, WarmUp::UntilCostStopsFalling { .. }) {
-        // At a low rate, a JVM would take minutes to find and compile its hot paths.
-        run.warm_up(warm_up, None, &mut warm_up_rounds)?;
-    }
-    let rounds = loop {
-        let costs = run.warm_up(warm_up, workload.rate, &mut warm_up_rounds)?;
-        let round = |nth| run.round(&format!("round {nth}/{}", plan.rounds), workload.rate);
-        let rounds: Vec<_> = (1..=plan.rounds).map(round).collect::<Result<_>>()?;
-        if !warm_up.ended_too_soon(&costs, cost(&median(&rounds))) {
-            break rounds;
-        }
-        progress::note("The cost fell again, so those rounds count as warm-up");
-        warm_up_rounds.extend(rounds);
-    };
+    let outcome = rounds::run(&mut run, subject, workload, plan, warm_up)?;
     run.topic.map(|topic| topic.delete(subject)).transpose()?;
-    Ok(Outcome {
-        workload: workload.clone(),
-        median: median(&rounds),
-        rounds,
-        warm_up_rounds,
-        records_checked: run.records_checked,
-    })
+    Ok(outcome)
 }
 
 struct Run<'a> {
@@ -143,54 +144,32 @@ struct Run<'a> {
     records_checked: u64,
 }
 
-impl Run<'_> {
-    /// Adds to `rounds`, and returns the cost of each round that it added.
-    fn warm_up(
-        &mut self,
-        rule: WarmUp,
-        rate: Option<u32>,
-        rounds: &mut Vec<Figures>,
-    ) -> Result<Vec<f64>> {
-        rule.run(&self.subject.processes, || {
-            let figures = self.round(&format!("warm-up {}", rounds.len() + 1), rate)?;
-            let cost = cost(&figures);
-            rounds.push(figures);
-            Ok(cost)
-        })
-    }
-
+impl Rounds for Run<'_> {
     fn round(&mut self, title: &str, rate: Option<u32>) -> Result<Figures> {
-        let title = format!("{} {} {title}", self.subject.label, self.workload.name);
         progress::status(format_args!("{title}: preparing"));
         let is_fetch = self.workload.name == Name::Fetch;
-        let mut topic = self.take_topic(&title, is_fetch)?;
+        let mut topic = self.take_topic(title, is_fetch)?;
         if let Some(ballast) = &mut self.ballast {
             ballast.refill()?;
             ballast.make_room(0)?;
         }
         let processes = &self.subject.processes;
-        processes.wait_until_quiet(QUIET_LIMIT)?;
 
-        let (broker_before, load_before, started) = (processes.cpu()?, own_cpu()?, Instant::now());
+        let meter = Meter::start(processes)?;
         match is_fetch {
             true => self.fetch(&mut topic)?,
-            false => self.produce(&mut topic, &title, rate, self.plan)?,
+            false => self.produce(&mut topic, title, rate, self.plan)?,
         }
-        let elapsed = started.elapsed();
+        let elapsed = meter.elapsed();
         if self.workload.live_consumer {
             topic.load.read_and_check()?;
         }
-        let load_cpu = own_cpu()? - load_before;
-        if broker_before.is_some() {
-            std::thread::sleep(SETTLE);
-        }
-        processes.wait_until_quiet(QUIET_LIMIT)?;
-        let broker_cpu = processes.cpu()?.zip(broker_before).map(|(now, before)| now - before);
+        let cpu = meter.finish()?;
 
         let tally = topic.load.take_tally();
         let traffic = if is_fetch { &tally.fetched } else { &tally.produced };
         ensure!(traffic.requests > 0, "a round sent nothing; raise --rate or --round-seconds");
-        let mut figures = figures(traffic, elapsed, broker_cpu, load_cpu);
+        let mut figures = figures(traffic, elapsed, cpu.broker, cpu.load);
         figures.extend(paced_and_live_figures(&tally, rate.is_some()));
         figures.extend(processes.resident_mib()?.map(|mib| (Metric::LoadedMib, mib)));
 
@@ -198,10 +177,15 @@ impl Run<'_> {
         topic.load.read_and_check()?;
         self.records_checked += tally.fetched.records + topic.load.take_tally().fetched.records;
         self.topic = Some(topic);
-        progress::note(format_args!("{title}: {}", report::one_line(&figures)));
         Ok(figures)
     }
 
+    fn records_checked(&self) -> u64 {
+        self.records_checked
+    }
+}
+
+impl Run<'_> {
     /// The last round's topic, unless it has grown so large that it is better replaced.
     fn take_topic(&mut self, title: &str, is_fetch: bool) -> Result<Topic> {
         match self.topic.take() {
@@ -213,7 +197,7 @@ impl Run<'_> {
         }
         let mut topic = Topic::create(self.subject, self.workload, self.plan)?;
         // The first write to a partition opens files and maps indexes, which no round should pay.
-        let mut fill = Plan { round_time: SETTLE / 2, ..self.plan };
+        let mut fill = Plan { round_time: AFTERMATH / 2, ..self.plan };
         if is_fetch {
             fill.round_time = Duration::MAX;
             fill.round_bytes = fill.round_bytes.min(FETCH_BYTES);
@@ -268,11 +252,6 @@ impl Run<'_> {
     }
 }
 
-/// The broker's CPU for each byte or, if that cannot be seen, the time.
-fn cost(figures: &Figures) -> f64 {
-    figures.get(&Metric::BrokerCpuSPerGib).copied().unwrap_or(1.0 / figures[&Metric::MibPerS])
-}
-
 fn figures(
     traffic: &Traffic,
     elapsed: Duration,
@@ -308,6 +287,6 @@ fn paced_and_live_figures(tally: &Tally, is_paced: bool) -> Figures {
     figures
 }
 
-fn percentiles_ms(latency_ns: &Histogram<u64>) -> [f64; 3] {
+pub fn percentiles_ms(latency_ns: &Histogram<u64>) -> [f64; 3] {
     [0.5, 0.99, 0.999].map(|quantile| latency_ns.value_at_quantile(quantile) as f64 / 1e6)
 }

@@ -53,6 +53,12 @@ pub fn one_line(figures: &Figures) -> String {
         (Metric::RequestsPerS, "requests/s"),
         (Metric::BrokerCpuSPerGib, "CPU-s/GiB"),
         (Metric::ReplyP99Ms, "ms p99"),
+        (Metric::CommitsPerS, "commits/s"),
+        (Metric::BrokerCpuUsPerCommit, "CPU-µs/commit"),
+        (Metric::CommitP50Ms, "ms p50"),
+        (Metric::ClassicSettlingMs, "ms classic"),
+        (Metric::ConsumerSettlingMs, "ms KIP-848"),
+        (Metric::BrokerCpuMsPerSettling, "CPU-ms/group"),
         (Metric::ResumeMs, "ms until writes resumed"),
     ];
     let part = |(metric, unit)| Some(format!("{} {unit}", number(*figures.get(&metric)?)));

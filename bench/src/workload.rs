@@ -32,6 +32,12 @@ pub enum Name {
     Fetch,
     /// 1 KB at 2,000 requests a second, with a live consumer
     Latency,
+    /// 50 members of groups commit offsets of 8 partitions
+    Commits,
+    /// 200 members join a group, in the classic protocol and in KIP-848
+    Settle,
+    /// 200 transactions of one record a second
+    Transactions,
     /// Three replicas; 4 batches of 16 KB a request
     Replicated,
     /// Three replicas; 1 KB at 500 requests a second, with a live consumer
@@ -43,7 +49,7 @@ pub enum Name {
 }
 
 impl Name {
-    pub const SINGLE_NODE: [Self; 7] = [
+    pub const SINGLE_NODE: [Self; 10] = [
         Self::Tiny,
         Self::Batch16k,
         Self::Keyed,
@@ -51,6 +57,9 @@ impl Name {
         Self::Synced,
         Self::Fetch,
         Self::Latency,
+        Self::Commits,
+        Self::Settle,
+        Self::Transactions,
     ];
     pub const THREE_NODES: [Self; 4] =
         [Self::Replicated, Self::ReplicatedLatency, Self::Failover, Self::FailoverController];
@@ -75,6 +84,14 @@ pub enum Acks {
     All = -1,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum GroupProtocol {
+    Classic,
+    /// KIP-848
+    Consumer,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Workload {
     pub name: Name,
@@ -91,6 +108,8 @@ pub struct Workload {
     pub rate: Option<u32>,
     /// Whether records are read while they are written, rather than after each round.
     pub live_consumer: bool,
+    /// The protocol of the group through which records are read, if they are.
+    pub group: Option<GroupProtocol>,
     pub topic_settings: Vec<(String, String)>,
 }
 
@@ -109,8 +128,10 @@ impl Workload {
             idempotent: false,
             rate: None,
             live_consumer: false,
+            group: None,
             topic_settings: Vec::new(),
         };
+        let coordinated = Self { records_per_batch: 1, in_flight: 1, ..base.clone() };
         let setting = |key: &str, value: &str| vec![(key.to_owned(), value.to_owned())];
         let replicated = Self {
             replicas: 3,
@@ -151,6 +172,16 @@ impl Workload {
                 live_consumer: true,
                 ..base
             },
+            Name::Commits => Self {
+                connections: 50,
+                partitions: 8,
+                group: Some(GroupProtocol::Consumer),
+                ..coordinated
+            },
+            Name::Settle => Self { connections: 200, partitions: 400, ..coordinated },
+            Name::Transactions => {
+                Self { connections: 20, partitions: 4, rate: Some(200), ..coordinated }
+            }
             Name::Replicated => {
                 Self { batches_per_request: 4, connections: 16, partitions: 64, ..replicated }
             }
@@ -178,7 +209,35 @@ impl Workload {
         *self == Self::named(self.name)
     }
 
+    /// The workloads of the coordinators have only some of the dimensions.
+    fn refuse_idle_flags(&self) -> Result<()> {
+        let Self { name, connections, partitions, replicas, group, rate, record_bytes, .. } = *self;
+        let topic_settings = self.topic_settings.clone();
+        let common =
+            Self { connections, partitions, replicas, topic_settings, ..Self::named(name) };
+        let (honoured, flags) = match name {
+            Name::Commits | Name::Settle => (Self { group, ..common }, "--group"),
+            Name::Transactions => (Self { rate, record_bytes, ..common }, "--rate, --record-bytes"),
+            _ => return Ok(()),
+        };
+        ensure!(
+            *self == honoured,
+            "{name} takes only {flags}, --connections, --partitions, --replicas and --topic-setting"
+        );
+        Ok(())
+    }
+
     fn validate(&self) -> Result<()> {
+        self.refuse_idle_flags()?;
+        ensure!(
+            self.name != Name::Settle || self.connections <= self.partitions,
+            "each member needs a partition; lower --connections or raise --partitions"
+        );
+        ensure!(
+            !self.name.kills_a_node() || self.group.is_none(),
+            "{} may kill the group's coordinator, so --group does not apply",
+            self.name
+        );
         ensure!(
             self.record_bytes >= Stamp::LEN,
             "--record-bytes must be at least {}, to hold the producer and sequence",
@@ -224,7 +283,7 @@ pub struct Overrides {
     /// Batches in one request, each for another partition
     #[arg(long, value_name = "N", value_parser = positive)]
     batches_per_request: Option<usize>,
-    /// Producer connections (every leader gets at least one)
+    /// Producer connections (every leader gets at least one), or members of groups
     #[arg(long, value_name = "N", value_parser = positive)]
     connections: Option<usize>,
     /// Unanswered requests allowed on one connection
@@ -248,6 +307,9 @@ pub struct Overrides {
     /// Read records while they are written, and report end-to-end latency
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     live_consumer: Option<bool>,
+    /// Read as the member of a group, and commit what was read
+    #[arg(long, value_name = "PROTOCOL")]
+    group: Option<GroupProtocol>,
     /// A topic setting; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
     topic_setting: Vec<(String, String)>,
@@ -269,6 +331,7 @@ impl Overrides {
             idempotent: self.idempotent.unwrap_or(named.idempotent),
             rate: self.rate.or(named.rate).filter(|&rate| rate > 0),
             live_consumer: self.live_consumer.unwrap_or(named.live_consumer),
+            group: self.group.or(named.group),
             topic_settings: [named.topic_settings, self.topic_setting.clone()].concat(),
         };
         workload.validate()?;
@@ -302,6 +365,14 @@ mod tests {
         let workload = flags.apply(Name::Latency).unwrap();
         assert_eq!(workload.rate, None);
         assert!(!workload.is_as_named());
+    }
+
+    #[test]
+    fn a_flag_that_would_change_nothing_is_refused() {
+        let flags = Overrides { rate: Some(10), ..Overrides::default() };
+        assert!(flags.apply(Name::Transactions).is_ok());
+        let error = flags.apply(Name::Commits).unwrap_err().to_string();
+        assert!(error.contains("commits takes only --group"), "{error}");
     }
 
     #[test]

@@ -97,9 +97,11 @@ impl Node {
         self.dir.join("data")
     }
 
-    fn properties(&self, voters: &str, extra: &[(String, String)]) -> String {
+    fn properties(&self, voters: &[String], extra: &[(String, String)]) -> String {
         let Self { id, address, controller_address, .. } = self;
         let data_dir = self.data_dir();
+        let (copies, voters) = (voters.len().min(3), voters.join(","));
+        let in_sync_copies = copies.min(2);
         // The last two have a deleted topic's files removed at once, rather than in a later round.
         let mut text = format!(
             "process.roles=broker,controller\n\
@@ -109,6 +111,10 @@ impl Node {
              listeners=PLAINTEXT://{address},CONTROLLER://{controller_address}\n\
              advertised.listeners=PLAINTEXT://{address}\n\
              log.dirs={}\n\
+             offsets.topic.replication.factor={copies}\n\
+             transaction.state.log.replication.factor={copies}\n\
+             transaction.state.log.min.isr={in_sync_copies}\n\
+             group.initial.rebalance.delay.ms=0\n\
              log.segment.delete.delay.ms=100\n\
              log.initial.task.delay.ms=100\n",
             data_dir.display(),
@@ -167,7 +173,7 @@ impl<'a> Nodes<'a> {
             nodes.iter().map(|node| format!("{}@{}", node.id, node.controller_address)).collect();
         for node in &nodes {
             fs::create_dir(&node.dir)?;
-            fs::write(node.properties_file(), node.properties(&voters.join(","), setup.settings))?;
+            fs::write(node.properties_file(), node.properties(&voters, setup.settings))?;
             program.format(&node.properties_file())?;
         }
         Ok(Self { program, cpus: setup.cpus, nodes, _dir: dir })

@@ -9,15 +9,18 @@ use crate::report::{Table, number};
 use crate::workload::Name;
 
 /// How many times better than Kafka Corelane aims to be, on one CPU.
-fn workload_target(name: Name) -> (Metric, f64) {
+fn workload_targets(name: Name) -> &'static [(Metric, f64)] {
     match name {
-        Name::Tiny | Name::Batch16k => (Metric::BrokerCpuSPerGib, 3.0),
-        Name::Keyed | Name::Replicated => (Metric::BrokerCpuSPerGib, 5.0),
-        Name::Batch1m | Name::Synced => (Metric::BrokerCpuSPerGib, 2.0),
-        Name::Fetch => (Metric::BrokerCpuSPerGib, 1.0),
-        Name::Latency => (Metric::ReplyP99Ms, 4.0),
-        Name::ReplicatedLatency => (Metric::ReplyP99Ms, 3.0),
-        Name::Failover | Name::FailoverController => (Metric::ResumeMs, 10.0),
+        Name::Tiny | Name::Batch16k => &[(Metric::BrokerCpuSPerGib, 3.0)],
+        Name::Keyed | Name::Replicated => &[(Metric::BrokerCpuSPerGib, 5.0)],
+        Name::Batch1m | Name::Synced => &[(Metric::BrokerCpuSPerGib, 2.0)],
+        Name::Fetch => &[(Metric::BrokerCpuSPerGib, 1.0)],
+        Name::Latency => &[(Metric::ReplyP99Ms, 4.0)],
+        Name::Commits => &[(Metric::BrokerCpuUsPerCommit, 3.0)],
+        Name::Settle => &[(Metric::ClassicSettlingMs, 1.0), (Metric::ConsumerSettlingMs, 1.0)],
+        Name::Transactions => &[(Metric::CommitP50Ms, 2.0), (Metric::BrokerCpuUsPerCommit, 3.0)],
+        Name::ReplicatedLatency => &[(Metric::ReplyP99Ms, 3.0)],
+        Name::Failover | Name::FailoverController => &[(Metric::ResumeMs, 10.0)],
     }
 }
 
@@ -65,10 +68,10 @@ impl Comparison {
         let mut all = rows(&section, systems.map(|run| Some(&run?.at_rest)), targets);
         for (nth, outcome) in self.runs().take(1).flat_map(|run| &run.workloads).enumerate() {
             let workload = &outcome.workload;
-            let target =
-                (with_targets && workload.is_as_named()).then(|| workload_target(workload.name));
+            let targets =
+                (with_targets && workload.is_as_named()).then(|| workload_targets(workload.name));
             let figures = systems.map(|run| Some(&run?.workloads.get(nth)?.median));
-            all.extend(rows(&workload.name.to_string(), figures, target.as_slice()));
+            all.extend(rows(&workload.name.to_string(), figures, targets.unwrap_or_default()));
         }
         all
     }

@@ -19,11 +19,12 @@ use self::consumer::{Consumer, History};
 use self::lane::{Lane, Schedule, plan_lanes};
 use self::producer::Producer;
 use self::tally::Clock;
-pub use self::tally::{Tally, Traffic};
+pub use self::tally::{Tally, Traffic, histogram};
 use self::template::ProducerId;
 use self::waiter::Waiter;
 use crate::check::Faults;
 use crate::cluster::{Cluster, Placement, by_leader};
+use crate::coordinated::seat::Seat;
 use crate::interrupt;
 use crate::workload::Workload;
 
@@ -93,6 +94,7 @@ pub struct Load {
     consumers: Vec<Consumer>,
     reading: Reading,
     history: History,
+    seat: Option<Seat>,
     reconnect_at_ns: u64,
     last_progress_ns: u64,
     last_failure: Option<anyhow::Error>,
@@ -111,7 +113,9 @@ impl Load {
             true => cluster.new_producer_id().map(|(id, epoch)| ProducerId { id, epoch }),
             false => Ok(ProducerId::NONE),
         })?;
+        let join = |protocol| Seat::take(&mut cluster, protocol, (topic, workload.partitions));
         let mut load = Self {
+            seat: workload.group.map(join).transpose()?,
             workload: workload.clone(),
             topic: topic.to_owned(),
             cluster,
@@ -222,7 +226,13 @@ impl Load {
             }
             ensure!(faults == Faults::default(), "the records read back are wrong: {faults}");
             Ok(Some(()))
-        })
+        })?;
+        if let Some(seat) = &self.seat {
+            let (read, committed) =
+                (&self.history.positions, seat.commit(&self.history.positions)?);
+            ensure!(committed == *read, "offsets {read:?} were read back as {committed:?}");
+        }
+        Ok(())
     }
 
     /// Makes the next read start from the first record again.

@@ -68,6 +68,6 @@ impl Tally {
     }
 }
 
-fn histogram() -> Histogram<u64> {
+pub fn histogram() -> Histogram<u64> {
     Histogram::new_with_max(LONGEST_LATENCY.as_nanos() as u64, 3).expect("the bounds are valid")
 }

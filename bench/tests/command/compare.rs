@@ -44,16 +44,28 @@ fn is_running(pid: u32) -> bool {
 #[test]
 fn apache_kafka_is_started_measured_and_cleaned_away() {
     let dir = tempfile::tempdir().unwrap();
-    let results = results(&mut compare("16k,fetch,latency --only kafka", dir.path()));
+    let results = results(&mut compare(
+        "16k,fetch,latency,commits,settle,transactions --only kafka",
+        dir.path(),
+    ));
 
     let kafka = &results["clusters"][0]["kafka"];
     assert!(kafka["at_rest"]["idle_mib"].as_f64() > Some(50.0), "{kafka}");
     let workloads = kafka["workloads"].as_array().unwrap();
-    for workload in workloads {
+    for workload in &workloads[..3] {
         assert!(workload["median"]["broker_cpu_s_per_gib"].as_f64() > Some(0.0), "{workload}");
         assert!(workload["records_checked"].as_u64() > Some(0), "{workload}");
     }
-    assert!(workloads[2]["median"]["end_to_end_p99_ms"].as_f64() > Some(0.0), "{kafka}");
+    for (nth, metric) in [
+        (2, "end_to_end_p99_ms"),
+        (3, "broker_cpu_us_per_commit"),
+        (4, "classic_settling_ms"),
+        (4, "consumer_settling_ms"),
+        (5, "commit_p50_ms"),
+    ] {
+        assert!(workloads[nth]["median"][metric].as_f64() > Some(0.0), "{metric} in {kafka}");
+    }
+    assert_eq!(workloads[5]["records_checked"], 40);
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
 }
 
