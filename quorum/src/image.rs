@@ -6,7 +6,7 @@ use corelane_protocol::{BrokerId, Str, TopicId, Uuid};
 use imbl::{OrdMap, Vector};
 
 use crate::{
-    FormatError,
+    FormatError, Member,
     record::{self, Broker, FORMAT_LEVEL, PartitionState, Record},
     topic_name::collision_key,
 };
@@ -35,6 +35,7 @@ pub struct Image {
     format_level: u16,
     next_producer_id: i64,
     partition_count: usize,
+    members: Arc<[Member]>,
     brokers: OrdMap<BrokerId, Arc<Broker>>,
     topics: OrdMap<TopicId, Arc<Topic>>,
     ids_by_name: OrdMap<Str, TopicId>,
@@ -50,6 +51,7 @@ impl Image {
             format_level: FORMAT_LEVEL,
             next_producer_id: 0,
             partition_count: 0,
+            members: Arc::default(),
             brokers: OrdMap::new(),
             topics: OrdMap::new(),
             ids_by_name: OrdMap::new(),
@@ -77,6 +79,11 @@ impl Image {
 
     pub fn partition_count(&self) -> usize {
         self.partition_count
+    }
+
+    /// The voters of the quorum, and the nodes that are catching up to replace one.
+    pub fn members(&self) -> &[Member] {
+        &self.members
     }
 
     /// Every registered broker, fenced or not, in order of id.
@@ -156,11 +163,12 @@ impl Image {
             Record::TopicDeleted(deleted) => self.remove_topic(deleted.id)?,
             Record::Partition(partition) => self.set_partition(partition)?,
             Record::ProducerIds(ids) => self.next_producer_id = ids.next,
+            Record::Quorum(quorum) => self.members = quorum.members.into(),
         }
         Ok(())
     }
 
-    /// The records that rebuild this image from nothing.
+    /// The records that rebuild this image from nothing, except for its members.
     pub(crate) fn to_records(&self) -> Vec<Record> {
         let cluster = record::Cluster { id: self.cluster_id, format_level: self.format_level };
         let producer_ids = record::ProducerIds { next: self.next_producer_id };

@@ -9,20 +9,22 @@ mod consensus;
 mod decide;
 mod image;
 pub mod log_file;
+pub mod peer;
 pub mod record;
 mod request;
 mod sealed;
 pub mod topic_name;
 
 pub use consensus::{
-    Append, Entry, Fate, HardState, Member, MemberId, Message, Node, Output, Receipt, Snapshot,
-    Stored, Write, WriteId,
+    Append, Entry, Fate, HardState, Member, MemberId, Message, Node, Output, Receipt,
+    SESSION_TICKS, Snapshot, Stored, Write, WriteId,
 };
 pub use decide::{Context, MAX_CHANGES_PER_REQUEST, TopicRules, last_resorts};
 pub use image::{Image, Topic};
 pub use record::{Broker, Endpoint, PartitionState, Record};
 pub use request::{
-    Assignment, CreatedTopic, DeletedTopic, IsrChange, MorePartitions, NewTopic, Refusal,
-    Registration, Reply, Request, TopicRef,
+    Assignment, CreatedTopic, DeletedTopic, Election, IsrChange, LogPosition, LogReport,
+    MorePartitions, NewTopic, NodeProgress, PartitionName, QuorumState, Reassignment, Refusal,
+    Registration, Reply, Request, TopicRef, Transition,
 };
 pub use sealed::{FormatError, seal, unseal};

@@ -11,7 +11,10 @@ use rkyv::{
     with::{AsBox, AsVec, Map},
 };
 
-use crate::archived::{AsBrokerId, AsLeaderEpoch, AsUuid};
+use crate::{
+    Member,
+    archived::{AsBrokerId, AsLeaderEpoch, AsUuid},
+};
 
 /// The highest cluster format level that this release can replay.
 pub const FORMAT_LEVEL: u16 = 1;
@@ -28,6 +31,7 @@ pub enum Record {
     TopicDeleted(#[rkyv(with = AsBox)] TopicDeleted),
     Partition(#[rkyv(with = AsBox)] Partition),
     ProducerIds(#[rkyv(with = AsBox)] ProducerIds),
+    Quorum(#[rkyv(with = AsBox)] Quorum),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
@@ -160,4 +164,10 @@ impl PartitionState {
 #[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
 pub struct ProducerIds {
     pub next: i64,
+}
+
+/// Replaces the members of the quorum, from the moment that it is committed.
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct Quorum {
+    pub members: Vec<Member>,
 }

@@ -6,7 +6,7 @@ use corelane_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicId, Uuid};
 use rkyv::{Archive, Deserialize, Serialize, with::Map};
 
 use crate::{
-    Endpoint,
+    Endpoint, Member, MemberId, PartitionState,
     archived::{AsBrokerAndEpoch, AsBrokerId, AsErrorCode, AsLeaderEpoch, AsUuid},
 };
 
@@ -33,6 +33,35 @@ pub enum Request {
         broker_epoch: i64,
         changes: Vec<IsrChange>,
     },
+    ChangeBroker {
+        #[rkyv(with = AsBrokerId)]
+        broker: BrokerId,
+        broker_epoch: i64,
+        transition: Transition,
+    },
+    UnregisterBroker(#[rkyv(with = AsBrokerId)] BrokerId),
+    ElectLeaders {
+        election: Election,
+        /// `None` stands for all.
+        partitions: Option<Vec<PartitionName>>,
+    },
+    ElectLongestLogs(Vec<LogReport>),
+    Reassign {
+        moves: Vec<Reassignment>,
+        may_change_width: bool,
+    },
+    ListReassignments,
+    AddVoter(Member),
+    RemoveVoter(MemberId),
+    /// Brings the quorum up to date with a controller that has a new disk or a new address.
+    RenewMember {
+        member: Member,
+        is_caught_up: bool,
+    },
+    /// Changes nothing. Its receipt covers all that was decided before.
+    Sync,
+    /// Only the caller of [`Node`](crate::Node) knows the observers, so it fills in this reply.
+    DescribeQuorum,
 }
 
 /// Lists hold one result for each item of the request, in the same order.
@@ -47,6 +76,10 @@ pub enum Reply {
         epoch: i64,
     },
     ProducerIds(Range<i64>),
+    Done,
+    Elected(Vec<(PartitionName, Result<(), Refusal>)>),
+    Reassigning(Vec<(PartitionName, PartitionState)>),
+    Quorum(QuorumState),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize, thiserror::Error)]
@@ -141,6 +174,10 @@ pub struct Registration {
     pub rack: Option<String>,
     #[rkyv(with = Map<AsUuid>)]
     pub directories: Vec<Uuid>,
+    /// Its machine went down under it, or a folder is new.
+    pub may_have_lost_data: bool,
+    /// A node that is the whole cluster has nobody to hide from while it recovers.
+    pub skips_fence: bool,
 }
 
 /// A leader's proposal. One whose disk has failed leaves itself out, and is replaced.
@@ -155,4 +192,74 @@ pub struct IsrChange {
     /// Each member with its broker epoch, which counts only for those that join.
     #[rkyv(with = Map<AsBrokerAndEpoch>)]
     pub isr: Vec<(BrokerId, i64)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub enum Transition {
+    Unfence,
+    ShutDown,
+    Fence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub enum Election {
+    Preferred,
+    Unclean,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct PartitionName {
+    pub topic: String,
+    pub index: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct Reassignment {
+    pub partition: PartitionName,
+    /// `None` cancels the reassignment that is under way.
+    pub replicas: Option<Vec<i32>>,
+}
+
+/// Where a replica's log ends, while the partition has no leader.
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct LogPosition {
+    #[rkyv(with = AsUuid)]
+    pub topic: TopicId,
+    pub index: i32,
+    /// The partition's, which dates the report.
+    #[rkyv(with = AsLeaderEpoch)]
+    pub leader_epoch: LeaderEpoch,
+    /// That of the last record.
+    #[rkyv(with = Map<AsLeaderEpoch>)]
+    pub last_epoch: Option<LeaderEpoch>,
+    pub end_offset: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct LogReport {
+    #[rkyv(with = AsBrokerId)]
+    pub broker: BrokerId,
+    pub broker_epoch: i64,
+    pub logs: Vec<LogPosition>,
+}
+
+/// The quorum as its leader sees it.
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct QuorumState {
+    #[rkyv(with = AsUuid)]
+    pub cluster_id: Uuid,
+    #[rkyv(with = AsBrokerId)]
+    pub leader: BrokerId,
+    pub term: u64,
+    pub committed: u64,
+    /// Observers are among them, as members without a vote.
+    pub nodes: Vec<NodeProgress>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct NodeProgress {
+    pub member: Member,
+    pub position: Option<u64>,
+    /// By the leader's wall clock.
+    pub last_heard_ms: Option<i64>,
 }

@@ -7,7 +7,7 @@ use crate::Refusal;
 const MAX_LEN: usize = 249;
 
 /// Kafka keeps this name for its own metadata log.
-pub(crate) const RESERVED: &str = "__cluster_metadata";
+pub const RESERVED: &str = "__cluster_metadata";
 
 /// Whether clients should treat the topic as the broker's own.
 pub fn is_internal(name: &str) -> bool {

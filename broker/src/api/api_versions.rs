@@ -1,5 +1,7 @@
 //! ApiVersions: what this broker serves.
 
+use std::ops::RangeInclusive;
+
 use corelane_protocol::{
     ApiKey, ErrorCode,
     messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse},
@@ -7,24 +9,33 @@ use corelane_protocol::{
 
 use super::{Call, SERVED};
 
+type Served = [(ApiKey, RangeInclusive<i16>)];
+
 const FIRST_WITH_SOFTWARE: i16 = 3;
 
 pub(super) async fn handle(call: &Call<'_>, request: ApiVersionsRequest) -> ApiVersionsResponse {
+    list(SERVED, &request, call.version)
+}
+
+pub(super) fn list(
+    served: &Served,
+    request: &ApiVersionsRequest,
+    version: i16,
+) -> ApiVersionsResponse {
     let software = [&request.client_software_name, &request.client_software_version];
-    if call.version >= FIRST_WITH_SOFTWARE
-        && !software.into_iter().all(|label| is_software_label(label))
+    if version >= FIRST_WITH_SOFTWARE && !software.into_iter().all(|label| is_software_label(label))
     {
         return ApiVersionsResponse {
             error_code: ErrorCode::INVALID_REQUEST,
             ..Default::default()
         };
     }
-    ApiVersionsResponse { api_keys: advertised().collect(), ..Default::default() }
+    ApiVersionsResponse { api_keys: advertised(served).collect(), ..Default::default() }
 }
 
 /// To be sent in version 0, which every client can read, so that it tries again with a known one.
 pub(super) fn refuse_version() -> ApiVersionsResponse {
-    let api_keys = advertised().filter(|api| api.api_key == ApiKey::API_VERSIONS.0).collect();
+    let api_keys = advertised(SERVED).filter(|api| api.api_key == ApiKey::API_VERSIONS.0).collect();
     ApiVersionsResponse {
         error_code: ErrorCode::UNSUPPORTED_VERSION,
         api_keys,
@@ -32,8 +43,8 @@ pub(super) fn refuse_version() -> ApiVersionsResponse {
     }
 }
 
-fn advertised() -> impl Iterator<Item = ApiVersion> {
-    let mut apis: Vec<_> = SERVED.iter().collect();
+fn advertised(served: &Served) -> impl Iterator<Item = ApiVersion> {
+    let mut apis: Vec<_> = served.iter().collect();
     apis.sort_by_key(|(key, _)| key.0);
     apis.into_iter().map(|(key, versions)| ApiVersion {
         api_key: key.0,

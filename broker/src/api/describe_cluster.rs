@@ -6,6 +6,7 @@ use super::{
     Call,
     cluster_view::{CLUSTER_OPERATIONS, ClusterView},
 };
+use crate::{controller::ControllerClient, platform::Io};
 
 const BROKER_ENDPOINTS: i8 = 1;
 const CONTROLLER_ENDPOINTS: i8 = 2;
@@ -20,11 +21,55 @@ pub(super) async fn handle(
             ErrorCode::MISMATCHED_ENDPOINT_TYPE,
             "This is a broker's listener, and the request is for a controller's.".into(),
         ),
-        other => failed(
-            ErrorCode::UNSUPPORTED_ENDPOINT_TYPE,
-            format!("Endpoint type {other} is unknown."),
-        ),
+        other => unsupported(other),
     }
+}
+
+/// On a controller's listener, which lists the voters.
+pub(super) async fn answer(
+    io: &Io,
+    controller: &ControllerClient,
+    request: DescribeClusterRequest,
+) -> DescribeClusterResponse {
+    let quorum = match request.endpoint_type {
+        CONTROLLER_ENDPOINTS => match controller.describe_quorum(io).await {
+            Ok(quorum) => quorum,
+            Err(refusal) => return failed(refusal.code, refusal.message),
+        },
+        BROKER_ENDPOINTS => {
+            let message = "This is a controller's listener, and the request is for a broker's.";
+            return failed(ErrorCode::MISMATCHED_ENDPOINT_TYPE, message.into());
+        }
+        other => return unsupported(other),
+    };
+    let voters = quorum.nodes.iter().map(|node| &node.member).filter(|member| member.votes);
+    let voters = voters.filter_map(|voter| {
+        let endpoint = voter.endpoints.first()?;
+        Some(DescribeClusterBroker {
+            broker_id: voter.id.node.0,
+            host: endpoint.host.as_str().into(),
+            port: endpoint.port.into(),
+            ..Default::default()
+        })
+    });
+    let mut response = DescribeClusterResponse {
+        endpoint_type: CONTROLLER_ENDPOINTS,
+        cluster_id: quorum.cluster_id.to_string().into(),
+        controller_id: quorum.leader.0,
+        brokers: voters.collect(),
+        ..Default::default()
+    };
+    if request.include_cluster_authorized_operations {
+        response.cluster_authorized_operations = CLUSTER_OPERATIONS;
+    }
+    response
+}
+
+fn unsupported(endpoint_type: i8) -> DescribeClusterResponse {
+    failed(
+        ErrorCode::UNSUPPORTED_ENDPOINT_TYPE,
+        format!("Endpoint type {endpoint_type} is unknown."),
+    )
 }
 
 fn describe(call: &Call<'_>, request: &DescribeClusterRequest) -> DescribeClusterResponse {

@@ -1,24 +1,33 @@
 //! One handler for each Kafka API, and the table that leads to them.
 
+mod add_raft_voter;
+mod alter_partition_reassignments;
 mod api_versions;
 mod call;
 mod cluster_view;
+mod controller_listener;
 mod create_partitions;
 mod create_topics;
 mod delete_topics;
 mod describe_cluster;
 mod describe_configs;
+mod describe_quorum;
 mod describe_topic_partitions;
+mod elect_leaders;
 mod fetch;
 mod find_coordinator;
 mod init_producer_id;
 mod leader_hint;
 mod list_offsets;
+mod list_partition_reassignments;
 mod metadata;
 mod offset_for_leader_epoch;
+mod outcome;
 mod produce;
+mod remove_raft_voter;
 mod repeats;
 mod routing;
+mod unregister_broker;
 
 use std::ops::RangeInclusive;
 
@@ -30,7 +39,10 @@ use corelane_protocol::{
     },
 };
 
-pub(crate) use self::{call::Call, fetch::FetchSessions, produce::begin_produce};
+pub(crate) use self::{
+    call::Call, controller_listener::answer_on_controller, fetch::FetchSessions,
+    produce::begin_produce,
+};
 use crate::{
     connection::{Closed, Output},
     shard::CoreId,
@@ -59,18 +71,25 @@ macro_rules! plain_apis {
 }
 
 plain_apis! {
+    add_raft_voter::AddRaftVoterRequest,
+    alter_partition_reassignments::AlterPartitionReassignmentsRequest,
     api_versions::ApiVersionsRequest,
     create_partitions::CreatePartitionsRequest,
     create_topics::CreateTopicsRequest,
     delete_topics::DeleteTopicsRequest,
     describe_cluster::DescribeClusterRequest,
     describe_configs::DescribeConfigsRequest,
+    describe_quorum::DescribeQuorumRequest,
     describe_topic_partitions::DescribeTopicPartitionsRequest,
+    elect_leaders::ElectLeadersRequest,
     find_coordinator::FindCoordinatorRequest,
     init_producer_id::InitProducerIdRequest,
     list_offsets::ListOffsetsRequest,
+    list_partition_reassignments::ListPartitionReassignmentsRequest,
     metadata::MetadataRequest,
     offset_for_leader_epoch::OffsetForLeaderEpochRequest,
+    remove_raft_voter::RemoveRaftVoterRequest,
+    unregister_broker::UnregisterBrokerRequest,
 }
 
 /// Answers any request but a produce. Returns the core that owns all of a fetch's partitions.

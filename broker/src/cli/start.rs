@@ -12,10 +12,14 @@ use std::{
     sync::Arc,
 };
 
+use tracing::Level;
+
+use super::local_cluster::{self, LocalCluster, MAX_NODES};
 use crate::{
     config::{Config, ConfigError, SettingsFile},
     node::{
         self, NodeError,
+        format::FormatError,
         layout::{Layout, LayoutError},
     },
     platform,
@@ -31,6 +35,14 @@ pub(super) struct Arguments {
     /// Set a key, over the file's value; may be repeated
     #[arg(long = "override", value_name = "KEY=VALUE", value_parser = parse_override)]
     overrides: Vec<(String, String)>,
+    /// Run a local cluster of this many nodes, with its data in ./corelane-cluster
+    #[arg(long, conflicts_with = "file", value_parser = clap::value_parser!(u16).range(1..=MAX_NODES.into()))]
+    nodes: Option<u16>,
+    /// With --nodes: the first broker's port. Each node takes two ports from here on
+    #[arg(long, requires = "nodes", default_value_t = 9092, value_parser = clap::value_parser!(u16).range(1..=65_500))]
+    port: u16,
+    #[arg(long, hide = true)]
+    pub launched_as: Option<u16>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -45,10 +57,23 @@ pub(super) enum StartError {
     Platform(io::Error),
     #[error(transparent)]
     Node(#[from] NodeError),
+    #[error(transparent)]
+    Format(#[from] FormatError),
+    #[error("cannot start a node's process: {0}")]
+    Launch(io::Error),
+    #[error("node {0} has failed; its message is above")]
+    LocalNode(usize),
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<(), StartError> {
-    let config = Arc::new(load_config(arguments)?);
+pub(super) fn run(arguments: &Arguments, log_level: Level) -> Result<(), StartError> {
+    let Arguments { file, overrides, nodes, port, launched_as } = arguments;
+    if let Some(nodes) = *nodes {
+        return LocalCluster { nodes, first_port: *port, overrides, log_level }.run();
+    }
+    if launched_as.is_some() {
+        local_cluster::end_with_launcher()?;
+    }
+    let config = Arc::new(load_config(file.as_deref(), overrides)?);
     let layout = Layout::plan(&config, &platform::available_cpus())?;
     let (engine, controller) = (config.io_engine, layout.controller.clone());
     let outcome =
@@ -56,15 +81,18 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), StartError> {
     Ok(outcome.map_err(StartError::Platform)??)
 }
 
-fn load_config(arguments: &Arguments) -> Result<Config, StartError> {
-    let file = arguments.file.as_ref().map(|path| match read_bounded(path) {
+pub(super) fn load_config(
+    file: Option<&Path>,
+    overrides: &[(String, String)],
+) -> Result<Config, StartError> {
+    let file = file.map(|path| match read_bounded(path) {
         Ok(content) => Ok((path.to_string_lossy(), content)),
-        Err(source) => Err(StartError::Unreadable { path: path.clone(), source }),
+        Err(source) => Err(StartError::Unreadable { path: path.to_owned(), source }),
     });
     let file = file.transpose()?;
     let file = file.as_ref().map(|(name, content)| SettingsFile { name, content });
     let mut warnings = Vec::new();
-    let config = Config::load(file, &arguments.overrides, &mut warnings);
+    let config = Config::load(file, overrides, &mut warnings);
     for warning in warnings {
         tracing::warn!("{warning}");
     }
@@ -96,7 +124,7 @@ mod tests {
 
     fn parse(words: &[&str]) -> Result<Arguments, clap::Error> {
         let parsed = cli::Arguments::try_parse_from(["corelane", "start"].iter().chain(words))?;
-        let Command::Start(arguments) = parsed.command;
+        let Command::Start(arguments) = parsed.command else { panic!("not `start`") };
         Ok(arguments)
     }
 
@@ -107,7 +135,8 @@ mod tests {
         let path = file.path().to_str().unwrap();
         let words = ["--override", "num.partitions=3", path, "--override=broker.rack=a=b"];
 
-        let config = load_config(&parse(&words).unwrap()).unwrap();
+        let arguments = parse(&words).unwrap();
+        let config = load_config(arguments.file.as_deref(), &arguments.overrides).unwrap();
 
         assert_eq!((config.num_partitions, config.node_id.0), (3, 5));
         assert_eq!(config.broker_rack.as_deref(), Some("a=b"));
@@ -125,8 +154,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         File::create(dir.path().join("large")).unwrap().set_len(MAX_FILE_BYTES + 1).unwrap();
         for (name, cause) in [("missing", "No such file"), ("large", "over 1 MiB")] {
-            let arguments = Arguments { file: Some(dir.path().join(name)), overrides: Vec::new() };
-            let error = load_config(&arguments).unwrap_err().to_string();
+            let error = load_config(Some(&dir.path().join(name)), &[]).unwrap_err().to_string();
             assert!(error.contains(name) && error.contains(cause), "{error}");
         }
     }

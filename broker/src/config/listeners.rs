@@ -7,11 +7,11 @@ use std::{
 
 use corelane_quorum::{Broker, Endpoint};
 
-use super::{Config, ConfigError, setting::items};
+use super::{Config, ConfigError, Role, setting::items};
 
 pub(super) const SECURITY_PROTOCOLS: &[&str] = &["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Address {
     /// An IPv6 address is without its brackets.
     pub host: String,
@@ -19,13 +19,26 @@ pub(crate) struct Address {
 }
 
 impl Address {
-    pub(super) fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let (host, port) = text.rsplit_once(':')?;
         let host = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
         let without_zone = host.split_once('%').map_or(host, |(address, _)| address);
         let is_host_name = host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
         let is_valid = is_host_name || without_zone.parse::<Ipv6Addr>().is_ok();
         is_valid.then_some(Self { host: host.to_owned(), port: port.parse().ok()? })
+    }
+}
+
+impl From<&Endpoint> for Address {
+    fn from(endpoint: &Endpoint) -> Self {
+        Self { host: endpoint.host.clone(), port: endpoint.port }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port } = self;
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
     }
 }
 
@@ -65,10 +78,7 @@ impl Listener {
 impl fmt::Display for Listener {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { name, host, port } = self;
-        match host.contains(':') {
-            true => write!(f, "{name}://[{host}]:{port}"),
-            false => write!(f, "{name}://{host}:{port}"),
-        }
+        write!(f, "{name}://{}", Address { host: host.clone(), port: *port })
     }
 }
 
@@ -225,7 +235,7 @@ pub(super) fn check_advertised(
     let (advertised, hidden): (Vec<_>, Vec<_>) = config
         .broker_listeners()
         .partition(|listener| named(&config.advertised_listeners, &listener.name).is_some());
-    if advertised.is_empty() {
+    if advertised.is_empty() && config.process_roles.contains(&Role::Broker) {
         let problem = "no listener is left for clients; \
                        add one that controller.listener.names does not name";
         return Err(values.refuse(key, problem));

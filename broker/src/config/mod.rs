@@ -65,7 +65,6 @@ impl Config {
         listeners::check(&config)?;
         listeners::refuse_security(&config)?;
         quorum::check(&config)?;
-        quorum::refuse_cluster(&config)?;
         listeners::check_advertised(&config, warnings)?;
         topic::check_defaults(&config, warnings)?;
         Ok(config)

@@ -1,10 +1,11 @@
 //! The node's roles and the controller quorum that it belongs to.
 
-use std::{collections::BTreeSet, net::IpAddr};
+use std::{collections::BTreeSet, net::IpAddr, time::Duration};
 
 use corelane_protocol::BrokerId;
+use corelane_quorum::Endpoint;
 
-use super::{Address, Config, ConfigError};
+use super::{Address, Config, ConfigError, Listener};
 
 const ROLES: &str = "process.roles";
 const VOTERS: &str = "controller.quorum.voters";
@@ -57,6 +58,13 @@ pub(super) fn check(config: &Config) -> Result<(), ConfigError> {
         return Err(values.refuse(VOTERS, "an id appears twice; give each voter its own"));
     }
     if !config.process_roles.contains(&Role::Controller) {
+        if ids.contains(node_id) {
+            let problem = format!(
+                "node {node_id} is named as a voter, but it is only a broker; give it another \
+                 node.id, or add the controller role to {ROLES}"
+            );
+            return Err(values.refuse(VOTERS, problem));
+        }
         if voters.is_empty() && config.controller_quorum_bootstrap_servers.is_empty() {
             let problem = format!(
                 "a broker needs a controller quorum, and neither {VOTERS} nor {SERVERS} names \
@@ -70,6 +78,23 @@ pub(super) fn check(config: &Config) -> Result<(), ConfigError> {
         let problem = format!("a controller must be among the voters, but node.id is {node_id}");
         return Err(values.refuse(VOTERS, problem));
     }
+    if config.controller_listener_names.is_empty() && !config.runs_alone() {
+        let problem = format!(
+            "a controller in a cluster needs a listener of its own; add one like \
+             CONTROLLER://:9093 to listeners, and name it in {LISTENER_NAMES}"
+        );
+        return Err(values.refuse(if voters.is_empty() { SERVERS } else { VOTERS }, problem));
+    }
+    if let Some(listener) = config.broker_listeners().next()
+        && !config.process_roles.contains(&Role::Broker)
+    {
+        let problem = format!(
+            "{} is not in {LISTENER_NAMES}, and a node that is only a controller serves no \
+             clients; remove it, or add the broker role to {ROLES}",
+            listener.name
+        );
+        return Err(values.refuse("listeners", problem));
+    }
     let is_listening = |name: &&String| config.listeners.iter().any(|l| l.name == **name);
     match config.controller_listener_names.iter().find(|name| !is_listening(name)) {
         None => Ok(()),
@@ -80,20 +105,61 @@ pub(super) fn check(config: &Config) -> Result<(), ConfigError> {
     }
 }
 
-/// Refuses every setup but one node that is its own quorum.
-pub(super) fn refuse_cluster(config: &Config) -> Result<(), ConfigError> {
-    let refuse = |key, fix| {
-        Err(config.values.refuse(key, format!("Corelane runs only as a single node so far; {fix}")))
-    };
-    let servers = &config.controller_quorum_bootstrap_servers;
-    if ![Role::Broker, Role::Controller].iter().all(|role| config.process_roles.contains(role)) {
-        return refuse(ROLES, "set it to broker,controller");
+impl Config {
+    /// Whether the settings name no controller but this node.
+    pub(crate) fn runs_alone(&self) -> bool {
+        let names_no_other = match (
+            &self.controller_quorum_voters[..],
+            &self.controller_quorum_bootstrap_servers[..],
+        ) {
+            ([], []) | ([_], _) => true,
+            ([], [only]) => is_own_controller(self, only),
+            _ => false,
+        };
+        names_no_other && self.process_roles.contains(&Role::Controller)
     }
-    match config.controller_quorum_voters.len() {
-        0 if servers.iter().all(|server| is_own_controller(config, server)) => Ok(()),
-        0 => refuse(SERVERS, "name only this node's controller listener, or remove the setting"),
-        1 => Ok(()),
-        _ => refuse(VOTERS, "name only this node, or remove the setting"),
+
+    /// The configured controllers, this one among them. A node that runs alone looks for none.
+    pub(crate) fn seed_addresses(&self) -> impl Iterator<Item = &Address> {
+        let voters = &self.controller_quorum_voters;
+        let servers = self.controller_quorum_bootstrap_servers.iter().filter(|_| voters.is_empty());
+        voters.iter().map(|voter| &voter.address).chain(servers).filter(|_| !self.runs_alone())
+    }
+
+    /// The listener on which this node serves as a controller.
+    pub(crate) fn controller_listener(&self) -> Option<&Listener> {
+        let name = self.controller_listener_names.first()?;
+        let listener = self.listeners.iter().find(|listener| listener.name == *name);
+        listener.filter(|_| self.process_roles.contains(&Role::Controller))
+    }
+
+    /// Where other nodes reach that listener, now that it has `bound_port` on `host_name`.
+    pub(crate) fn controller_endpoint(&self, bound_port: u16, host_name: &str) -> Option<Endpoint> {
+        let listener = self.controller_listener()?;
+        let name = listener.name.clone();
+        if let Some(me) =
+            self.controller_quorum_voters.iter().find(|voter| voter.id == self.node_id)
+        {
+            return Some(Endpoint { name, host: me.address.host.clone(), port: me.address.port });
+        }
+        let told = self.advertised(&name, bound_port, host_name);
+        let told = told.unwrap_or_else(|| Listener { port: bound_port, ..listener.clone() });
+        let is_anywhere = told.host.is_empty() || told.is_wildcard_address();
+        let host = if is_anywhere { host_name.to_owned() } else { told.host };
+        Some(Endpoint { name, host, port: told.port })
+    }
+
+    pub(crate) fn session_timeout(&self) -> Duration {
+        Duration::from_millis(self.broker_session_timeout_ms)
+    }
+
+    /// A session outlasts three heartbeats, whatever the settings say.
+    pub(crate) fn heartbeat_interval(&self) -> Duration {
+        Duration::from_millis(self.broker_heartbeat_interval_ms).min(self.session_timeout() / 3)
+    }
+
+    pub(crate) fn rebalance_interval(&self) -> Duration {
+        Duration::from_secs(self.leader_imbalance_check_interval_seconds)
     }
 }
 

@@ -174,19 +174,27 @@ fn a_node_advertises_its_own_name_and_port_where_the_settings_leave_them_open() 
 }
 
 #[test]
-fn anything_but_one_combined_node_is_refused() {
+fn roles_voters_and_listeners_must_fit_together() {
     let with = |line| format!("{COMBINED_NODE}{line}");
     assert_refused("process.roles=broker", "process.roles=broker: a broker needs a controller");
     assert_refused(&with("controller.quorum.voters=1@a:1"), "node.id is 7");
     assert_refused(&with("controller.quorum.voters=7@a:1,7@b:1"), "twice");
+    assert_refused(&with("process.roles=controller"), "serves no clients");
+    assert_refused("process.roles=broker\ncontroller.quorum.voters=1@a:1", "only a broker");
+    assert_refused("controller.quorum.voters=1@a:1,2@b:1", "a listener of its own");
+}
+
+#[test]
+fn a_node_runs_alone_unless_it_names_another_controller() {
+    let runs_alone = |line| config(&format!("{COMBINED_NODE}{line}")).runs_alone();
+    assert!(runs_alone("") && runs_alone("controller.quorum.voters=7@a:1"));
     for line in [
-        "process.roles=controller",
         "process.roles=broker",
         "controller.quorum.voters=7@a:1,8@b:1",
         "controller.quorum.bootstrap.servers=other:9093",
         "controller.quorum.bootstrap.servers=localhost:9093,localhost:9094",
     ] {
-        assert_refused(&with(line), "single node");
+        assert!(!runs_alone(line), "{line}");
     }
 }
 

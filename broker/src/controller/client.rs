@@ -4,15 +4,15 @@ use std::{
     ops::Range,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
 };
 
 use corelane_protocol::{BrokerId, ErrorCode};
 use corelane_quorum::{
-    CreatedTopic, DeletedTopic, IsrChange, MorePartitions, NewTopic, Refusal, Reply, Request,
-    TopicRef,
+    CreatedTopic, DeletedTopic, Election, IsrChange, MorePartitions, NewTopic, PartitionName,
+    PartitionState, QuorumState, Reassignment, Refusal, Reply, Request, TopicRef,
 };
 
 use crate::platform::{Instant, Io, ReplyTo, Sender};
@@ -23,20 +23,31 @@ const FULL_QUEUE_PAUSE: Duration = Duration::from_millis(5);
 /// For requests that set no limit of their own.
 const DEFAULT_TIMEOUT_MS: i32 = 30_000;
 
-pub(super) enum Command {
-    Decide { request: Request, deadline: Instant, asker: Asker },
-    Stop,
+pub(super) struct Command {
+    pub request: Request,
+    pub deadline: Instant,
+    pub asker: Asker,
 }
 
+/// What all clients and the driver see.
 #[derive(Default)]
-pub(super) struct Queue {
+pub(super) struct Shared {
     used_slots: AtomicUsize,
     is_closed: AtomicBool,
+    broker_epoch: AtomicI64,
 }
 
-impl Queue {
+impl Shared {
     pub fn is_closed(&self) -> bool {
         self.is_closed.load(Relaxed)
+    }
+
+    pub fn close(&self) {
+        self.is_closed.store(true, Relaxed);
+    }
+
+    pub fn set_broker_epoch(&self, epoch: i64) {
+        self.broker_epoch.store(epoch, Relaxed);
     }
 
     fn try_reserve(self: &Arc<Self>) -> Option<Slot> {
@@ -45,7 +56,7 @@ impl Queue {
     }
 }
 
-struct Slot(Arc<Queue>);
+struct Slot(Arc<Shared>);
 
 impl Drop for Slot {
     fn drop(&mut self) {
@@ -72,9 +83,8 @@ impl Asker {
 #[derive(Clone)]
 pub(crate) struct ControllerClient {
     pub(super) commands: Sender<Command>,
-    pub(super) queue: Arc<Queue>,
+    pub(super) shared: Arc<Shared>,
     pub(super) broker: BrokerId,
-    pub(super) broker_epoch: i64,
 }
 
 type EachResult<T> = Result<Vec<Result<T, Refusal>>, Refusal>;
@@ -128,27 +138,80 @@ impl ControllerClient {
         }
     }
 
+    /// It changes only if the broker is unregistered while it runs.
     pub(crate) fn broker_epoch(&self) -> i64 {
-        self.broker_epoch
+        self.shared.broker_epoch.load(Relaxed)
+    }
+
+    /// Starts or cancels moves. Each ends by itself once its new replicas are in sync.
+    pub(crate) async fn reassign(
+        &self,
+        io: &Io,
+        moves: Vec<Reassignment>,
+        may_change_width: bool,
+        timeout_ms: i32,
+    ) -> EachResult<()> {
+        match self.ask(io, Request::Reassign { moves, may_change_width }, timeout_ms).await {
+            Reply::Each(results) => Ok(results),
+            other => Err(refusal_in(other)),
+        }
+    }
+
+    pub(crate) async fn reassignments(
+        &self,
+        io: &Io,
+        timeout_ms: i32,
+    ) -> Result<Vec<(PartitionName, PartitionState)>, Refusal> {
+        match self.ask(io, Request::ListReassignments, timeout_ms).await {
+            Reply::Reassigning(ongoing) => Ok(ongoing),
+            other => Err(refusal_in(other)),
+        }
+    }
+
+    pub(crate) async fn elect_leaders(
+        &self,
+        io: &Io,
+        election: Election,
+        partitions: Option<Vec<PartitionName>>,
+        timeout_ms: i32,
+    ) -> Result<Vec<(PartitionName, Result<(), Refusal>)>, Refusal> {
+        match self.ask(io, Request::ElectLeaders { election, partitions }, timeout_ms).await {
+            Reply::Elected(results) => Ok(results),
+            other => Err(refusal_in(other)),
+        }
+    }
+
+    pub(crate) async fn describe_quorum(&self, io: &Io) -> Result<QuorumState, Refusal> {
+        match self.ask(io, Request::DescribeQuorum, DEFAULT_TIMEOUT_MS).await {
+            Reply::Quorum(state) => Ok(state),
+            other => Err(refusal_in(other)),
+        }
+    }
+
+    /// For the requests whose reply says only that they are done.
+    pub(crate) async fn change(
+        &self,
+        io: &Io,
+        request: Request,
+        timeout_ms: i32,
+    ) -> Result<(), Refusal> {
+        match self.ask(io, request, timeout_ms).await {
+            Reply::Done => Ok(()),
+            other => Err(refusal_in(other)),
+        }
     }
 
     /// A block of producer ids that no broker has had before. The error is one that a producer
     /// retries.
     pub(crate) async fn allocate_producer_ids(&self, io: &Io) -> Result<Range<i64>, ErrorCode> {
         let request =
-            Request::AllocateProducerIds { broker: self.broker, broker_epoch: self.broker_epoch };
+            Request::AllocateProducerIds { broker: self.broker, broker_epoch: self.broker_epoch() };
         match self.ask(io, request, DEFAULT_TIMEOUT_MS).await {
             Reply::ProducerIds(block) => Ok(block),
             other => {
                 tracing::warn!("cannot allocate producer ids: {}", refusal_in(other));
                 Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)
             }
-        }
-    }
-
-    pub(super) fn close(&self) {
-        if !self.queue.is_closed.swap(true, Relaxed) {
-            self.commands.send(Command::Stop);
         }
     }
 
@@ -159,7 +222,7 @@ impl ControllerClient {
             let slot = self.reserve_slot(io).await?;
             let (reply_to, reply) = io.reply();
             let asker = Asker { reply_to, _slot: slot };
-            self.commands.send(Command::Decide { request, deadline, asker });
+            self.commands.send(Command { request, deadline, asker });
             reply.await
         };
         let (code, cause) = match io.timeout_at(deadline, exchange).await {
@@ -174,8 +237,8 @@ impl ControllerClient {
 
     /// Gives `None` once the controller is stopping.
     async fn reserve_slot(&self, io: &Io) -> Option<Slot> {
-        while !self.queue.is_closed() {
-            if let Some(slot) = self.queue.try_reserve() {
+        while !self.shared.is_closed() {
+            if let Some(slot) = self.shared.try_reserve() {
                 return Some(slot);
             }
             io.sleep(FULL_QUEUE_PAUSE).await;

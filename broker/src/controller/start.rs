@@ -1,27 +1,32 @@
-//! From the data folders to a controller that leads and has registered this broker.
+//! From the data folders to a controller that is part of its cluster and has registered this broker.
 
 use std::{
     fmt::Display,
     io,
     path::{Path, PathBuf},
+    rc::Rc,
     sync::Arc,
 };
 
-use corelane_protocol::Uuid;
+use corelane_protocol::{BrokerId, Uuid};
 use corelane_quorum::{
-    Endpoint, Member, MemberId, Node, Refusal, Registration, Reply, Request, Stored,
+    Endpoint, Image, MemberId, Node, Refusal, Registration, Stored,
+    peer::{self, Hello},
 };
 
 use super::{
     Controller, ControllerClient,
-    client::{Queue, refusal_in},
-    driver::Driver,
+    driver::{Driver, Parts},
+    join,
     metadata_log::{self, MetadataLog},
+    network::Network,
+    peers::Peers,
+    published::Published,
 };
 use crate::{
-    config::Config,
-    node::data_dir::{DataDirError, DataDirs},
-    platform::Io,
+    config::{Address, Config, Role},
+    node::data_dir::{DataDirError, DataDirs, PreviousRun},
+    platform::{Io, Listener},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -50,6 +55,17 @@ pub(crate) enum ControllerError {
         owner.directory
     )]
     OtherMember { path: PathBuf, owner: MemberId },
+    #[error(
+        "this node's data belongs to cluster {own}, but the controllers, such as the one at {at}, \
+         form cluster {theirs}; name this node's own cluster in controller.quorum.voters or \
+         controller.quorum.bootstrap.servers, or give it empty log.dirs to join theirs"
+    )]
+    Stranger { own: Uuid, theirs: Uuid, at: Address },
+    #[error(
+        "another node with node.id={id} is running in this cluster; give this one an id of its \
+         own and empty log.dirs, or stop the other"
+    )]
+    IdInUse { id: BrokerId },
     #[error("the controller did not register this broker: {0}")]
     Registration(#[from] Refusal),
     #[error(transparent)]
@@ -62,65 +78,124 @@ impl ControllerError {
     }
 }
 
-/// Replays the metadata log, or founds a cluster if there is none. The election and the
-/// registration share one sync.
+/// Where this node is reached.
+#[derive(Default)]
+pub(crate) struct Listening {
+    pub broker: Vec<Endpoint>,
+    pub controller: Option<(Listener, Endpoint)>,
+}
+
+/// Replays the metadata log, or founds or joins a cluster if there is none. Returns once there is
+/// an image, which for a broker takes a working quorum. Safe to cancel.
 pub(crate) async fn start(
     io: Io,
     config: Arc<Config>,
     dirs: &mut DataDirs,
-    endpoints: Vec<Endpoint>,
+    listening: Listening,
 ) -> Result<Controller, ControllerError> {
-    let me = MemberId { node: config.node_id, directory: dirs.metadata_dir.id };
-    let (log, stored) = open_or_found(&io, dirs, me).await?;
+    let (listener, endpoint) = listening.controller.unzip();
+    let me = Hello {
+        highest_version: peer::VERSION,
+        id: MemberId { node: config.node_id, directory: dirs.metadata_dir.id },
+        incarnation: io.random_uuid(),
+        endpoint,
+        heartbeat_ms: config.heartbeat_interval().as_millis() as u32,
+    };
+    let opened = open_log(&io, dirs).await?;
+
+    let ((commands, command_inbox), (events, mut event_inbox)) = (io.mailbox(), io.mailbox());
+    let client = ControllerClient { commands, shared: Arc::default(), broker: me.id.node };
+    let network = Network::new(io.clone(), me.clone(), config.session_timeout(), events.clone());
+    let accepting = listener.map(|listener| network.accept(listener, client.clone()));
+    let mut peers = Peers::new(network, &config, accepting);
+    let (log, stored) = match opened {
+        Some(opened) if opened.1.has_joined() => opened,
+        _ => {
+            let joining =
+                join::found_or_join(&io, &config, dirs.cluster_id, &mut peers, &mut event_inbox);
+            let stored = joining.await?;
+            (create_log(&io, dirs, &stored).await?, stored)
+        }
+    };
     let path = log.path();
     let node =
-        Node::new(me, stored, io.random()).map_err(|e| ControllerError::unreadable(&path, e))?;
-    let cluster_id = node.image().cluster_id();
-    if let Some(expected) = dirs.cluster_id.filter(|id| *id != cluster_id) {
-        return Err(ControllerError::OtherCluster { path, found: cluster_id, expected });
-    }
-    if let Some(other) = node.stored().snapshot.members.iter().find(|member| member.id != me) {
-        return Err(ControllerError::OtherMember { path, owner: other.id });
-    }
-    dirs.adopt_cluster(&io, cluster_id).await?;
+        Node::new(me.id, stored, io.random()).map_err(|e| ControllerError::unreadable(&path, e))?;
+    check_owner(node.image(), &config, dirs, me.id, path)?;
+    dirs.adopt_cluster(&io, node.image().cluster_id()).await?;
 
-    let registration = Request::RegisterBroker(Registration {
-        cluster_id,
-        id: me.node,
-        incarnation: io.random_uuid(),
-        endpoints,
+    let is_whole_cluster =
+        !node.needs_ticks() && node.image().brokers().all(|it| it.id == me.id.node);
+    let registration = config.process_roles.contains(&Role::Broker).then(|| Registration {
+        cluster_id: node.image().cluster_id(),
+        id: me.id.node,
+        incarnation: me.incarnation,
+        endpoints: listening.broker,
         rack: config.broker_rack.clone(),
         directories: dirs.log_dirs.iter().map(|dir| dir.id).collect(),
+        may_have_lost_data: matches!(dirs.previous_run, PreviousRun::Fresh | PreviousRun::Lost),
+        skips_fence: is_whole_cluster,
     });
-    let mut driver = Driver::new(io.clone(), config, node, log);
-    let broker_epoch = match driver.propose(&registration)?.0 {
-        Reply::BrokerRegistered { epoch } => epoch,
-        other => return Err(refusal_in(other).into()),
-    };
-    driver.settle().await.map_err(|source| ControllerError::Io { path, source })?;
-
-    let (commands, inbox) = io.mailbox();
-    let (queue, published) = (Arc::new(Queue::default()), driver.published());
-    io.spawn(driver.run(inbox, queue.clone()));
-    let client = ControllerClient { commands, queue, broker: me.node, broker_epoch };
-    Ok(Controller { published, client })
+    let (published, shared) = (Rc::<Published>::default(), client.shared.clone());
+    let controller =
+        Controller { io: io.clone(), published: published.clone(), events: events.clone(), client };
+    let parts = Parts { node, log, peers, registration, published, shared, events };
+    io.spawn(Driver::new(io.clone(), config, parts).run(command_inbox, event_inbox));
+    let started = controller.published.until(|published| {
+        published.take_failure().map(Err).or(published.has_published().then_some(Ok(())))
+    });
+    started.await.map(|()| controller)
 }
 
-/// The log is founded before the folders adopt its cluster, so a start may die in between.
-async fn open_or_found(
+/// Gives fresh folders their cluster, and `stored` as their metadata log.
+pub(crate) async fn format(
+    io: &Io,
+    dirs: &mut DataDirs,
+    cluster_id: Uuid,
+    stored: &Stored,
+) -> Result<(), ControllerError> {
+    create_log(io, dirs, stored).await?;
+    Ok(dirs.adopt_cluster(io, cluster_id).await?)
+}
+
+/// The log is made before the folders adopt its cluster, so a start may die in between.
+async fn open_log(
     io: &Io,
     dirs: &DataDirs,
-    me: MemberId,
-) -> Result<(MetadataLog, Stored), ControllerError> {
+) -> Result<Option<(MetadataLog, Stored)>, ControllerError> {
     let dir = &dirs.metadata_dir.path;
-    let path = metadata_log::path_in(dir);
     match MetadataLog::open(io, dir).await? {
-        Some(opened) => return Ok(opened),
-        None if dirs.cluster_id.is_some() => return Err(ControllerError::Missing { path }),
-        None => {}
+        None if dirs.cluster_id.is_some() => {
+            Err(ControllerError::Missing { path: metadata_log::path_in(dir) })
+        }
+        opened => Ok(opened),
     }
-    let founder = Member { id: me, votes: true, endpoints: Vec::new() };
-    let stored = Stored::founding(io.random_uuid(), vec![founder]);
-    let log = MetadataLog::create(io, dir, &stored).await;
-    Ok((log.map_err(|source| ControllerError::Io { path, source })?, stored))
+}
+
+async fn create_log(
+    io: &Io,
+    dirs: &DataDirs,
+    stored: &Stored,
+) -> Result<MetadataLog, ControllerError> {
+    let dir = &dirs.metadata_dir.path;
+    let created = MetadataLog::create(io, dir, stored).await;
+    created.map_err(|source| ControllerError::Io { path: metadata_log::path_in(dir), source })
+}
+
+fn check_owner(
+    image: &Image,
+    config: &Config,
+    dirs: &DataDirs,
+    me: MemberId,
+    path: PathBuf,
+) -> Result<(), ControllerError> {
+    let found = image.cluster_id();
+    if let Some(expected) = dirs.cluster_id.filter(|id| *id != found) {
+        return Err(ControllerError::OtherCluster { path, found, expected });
+    }
+    match image.members() {
+        [only] if config.runs_alone() && only.id.node == me.node && only.id != me => {
+            Err(ControllerError::OtherMember { path, owner: only.id })
+        }
+        _ => Ok(()),
+    }
 }

@@ -3,12 +3,11 @@
 use std::{fmt, io, sync::Arc, time::Duration};
 
 use corelane_quorum::Endpoint;
-use futures_lite::future;
 use futures_util::future::join_all;
 
 use super::NodeError;
 use crate::{
-    config::Config,
+    config::{self, Config},
     connection::Connection,
     platform::{Io, Listener},
     quota::Quota,
@@ -19,6 +18,12 @@ const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 const WARN_AT_MOST_EVERY: Duration = Duration::from_secs(10);
 const LONGEST_WAIT_FOR_PORT: Duration = Duration::from_secs(2);
 const PORT_RETRY: Duration = Duration::from_millis(5);
+
+pub(super) async fn bind(io: &Io, wanted: &config::Listener) -> Result<Listener, NodeError> {
+    let address = format!("{}:{}", wanted.host, wanted.port);
+    let listener = listen_once_free(io, &wanted.host, wanted.port).await;
+    listener.map_err(|source| NodeError::Listen { address, source })
+}
 
 /// The kernel takes a killed node's rings apart in the background, and they hold its port until then.
 async fn listen_once_free(io: &Io, host: &str, port: u16) -> io::Result<Listener> {
@@ -40,12 +45,7 @@ impl Listeners {
     pub(super) async fn bind(io: &Io, config: &Config) -> Result<Self, NodeError> {
         let mut bound = Vec::new();
         for wanted in config.broker_listeners() {
-            let listener = listen_once_free(io, &wanted.host, wanted.port).await;
-            let address = format!("{}:{}", wanted.host, wanted.port);
-            bound.push((
-                wanted.name.as_str().into(),
-                listener.map_err(|source| NodeError::Listen { address, source })?,
-            ));
+            bound.push((wanted.name.as_str().into(), bind(io, wanted).await?));
         }
         Ok(Self(bound))
     }
@@ -58,14 +58,13 @@ impl Listeners {
         endpoints.collect()
     }
 
-    /// Accepts up to `max_connections` at a time until `until` finishes, then stops listening.
-    pub(super) async fn accept_during(
+    /// Accepts up to `max_connections` at a time. Dropping the future stops the listening.
+    pub(super) async fn accept(
         self,
         io: &Io,
         config: &Config,
         cores: &Cores,
         max_connections: usize,
-        until: impl Future<Output = ()>,
     ) {
         let limit = max_connections.min(config.max_connections);
         let slots = Quota::new(limit);
@@ -100,11 +99,7 @@ impl Listeners {
                 }
             }
         };
-        let for_ever = async {
-            join_all(self.0.iter().map(accept)).await;
-            future::pending().await
-        };
-        future::or(until, for_ever).await;
+        join_all(self.0.iter().map(accept)).await;
     }
 }
 

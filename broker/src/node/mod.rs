@@ -3,9 +3,11 @@
 mod accept;
 mod cores;
 pub(crate) mod data_dir;
+pub(crate) mod format;
 pub(crate) mod layout;
 mod leftovers;
 mod placement;
+mod undecided;
 
 use std::{io, path::PathBuf, sync::Arc, time::Duration};
 
@@ -13,12 +15,17 @@ use corelane_storage::{StorageError, journal};
 use futures_lite::future;
 
 use self::{
-    accept::Listeners, cores::RunningCores, data_dir::DataDirError, layout::Layout,
-    leftovers::Leftovers, placement::Placement,
+    accept::Listeners,
+    cores::RunningCores,
+    data_dir::{DataDirError, DataDirs},
+    layout::Layout,
+    leftovers::Leftovers,
+    placement::Placement,
+    undecided::Undecided,
 };
 use crate::{
-    config::Config,
-    controller::{self, ControllerError},
+    config::{Config, Role},
+    controller::{self, Controller, ControllerError, Listening},
     platform::Io,
 };
 
@@ -49,14 +56,58 @@ pub(crate) enum NodeError {
 pub(crate) async fn run(io: Io, config: Arc<Config>, layout: Layout) -> Result<(), NodeError> {
     // First, so that a port in use leaves the folders untouched.
     let listeners = Listeners::bind(&io, &config).await?;
+    let mut listening = Listening { broker: listeners.advertised(&io, &config), controller: None };
+    if let Some(wanted) = config.controller_listener() {
+        let listener = accept::bind(&io, wanted).await?;
+        let endpoint = config.controller_endpoint(listener.local_addr().port(), &io.host_name());
+        listening.controller = endpoint.map(|endpoint| (listener, endpoint));
+    }
+    let told = listening
+        .controller
+        .as_ref()
+        .map(|(bound, at)| format!("{}://{}", at.name, bound.local_addr()));
     let mut dirs = data_dir::open_data_dirs(&io, &config).await?;
-    let controller = controller::start(
-        io.clone(),
-        config.clone(),
-        &mut dirs,
-        listeners.advertised(&io, &config),
-    )
-    .await?;
+
+    let started =
+        async { Some(controller::start(io.clone(), config.clone(), &mut dirs, listening).await) };
+    if let Some(controller) = future::or(started, signalled(&io)).await.transpose()? {
+        if config.process_roles.contains(&Role::Broker) {
+            run_broker(io, config, layout, listeners, dirs, controller).await?;
+        } else {
+            tracing::info!(node = %config.node_id, "listening on {}", told.unwrap_or_default());
+            run_controller(&io, controller).await?;
+        }
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn signalled<T>(io: &Io) -> Option<T> {
+    io.shutdown_signal().await;
+    tracing::info!("shutting down");
+    None
+}
+
+async fn run_controller(io: &Io, controller: Controller) -> Result<(), ControllerError> {
+    let follow_metadata = async {
+        loop {
+            controller.image_applied(&controller.next_image().await);
+        }
+    };
+    let failed = async { Some(controller.failure().await) };
+    let failure = future::or(signalled(io), future::or(failed, follow_metadata)).await;
+    controller.stop().await;
+    failure.map_or(Ok(()), Err)
+}
+
+async fn run_broker(
+    io: Io,
+    config: Arc<Config>,
+    layout: Layout,
+    listeners: Listeners,
+    dirs: DataDirs,
+    controller: Controller,
+) -> Result<(), NodeError> {
     let image = controller.next_image().await;
 
     let files = FileShares::of(io.open_file_limit(), layout.cores.len());
@@ -81,21 +132,26 @@ pub(crate) async fn run(io: Io, config: Arc<Config>, layout: Layout) -> Result<(
         remove_journals(&io, &config).await?;
     }
     dirs.mark_running(&io).await?;
-    controller.image_applied(&image);
-    announce(&io, &config, &layout, &listeners);
 
-    let stop = async {
-        listeners
-            .accept_during(&io, &config, cores.mailboxes(), files.connections, io.shutdown_signal())
-            .await;
-        tracing::info!("shutting down");
-        controller.stop().await;
+    let leave = async {
+        signalled::<()>(&io).await;
+        if config.controlled_shutdown_enable {
+            controller.leave().await;
+        }
+    };
+    let serve = async {
+        // Until then Metadata would leave this broker out. Connections wait in the backlog.
+        controller.unfenced().await;
+        announce(&io, &config, &layout, &listeners);
+        listeners.accept(&io, &config, cores.mailboxes(), files.connections).await
     };
     let follow_metadata = async {
+        let (mut undecided, mut image) = (Undecided::new(config.node_id, &image), image);
         loop {
-            let image = controller.next_image().await;
-            cores.publish(placement.advance(&image, &mut Leftovers::default())).await;
             controller.image_applied(&image);
+            controller.report_logs(undecided.logs(&io, cores.mailboxes(), &placement.view()).await);
+            image = controller.next_image().await;
+            cores.publish(placement.advance(&image, &mut Leftovers::default())).await;
         }
     };
     let record_disk_failure = async {
@@ -105,14 +161,22 @@ pub(crate) async fn run(io: Io, config: Arc<Config>, layout: Layout) -> Result<(
         }
         future::pending().await
     };
-    future::or(stop, future::or(follow_metadata, record_disk_failure)).await;
+    let stop = async {
+        let left = async {
+            future::or(leave, serve).await;
+            None
+        };
+        let failure = future::or(left, async { Some(controller.failure().await) }).await;
+        controller.stop().await;
+        failure
+    };
+    let failure = future::or(future::or(follow_metadata, record_disk_failure), stop).await;
 
     if cores.stop().await && all_recovered {
         remove_journals(&io, &config).await?;
         dirs.mark_clean_shutdown(&io).await?;
     }
-    tracing::info!("stopped");
-    Ok(())
+    failure.map_or(Ok(()), |failure| Err(failure.into()))
 }
 
 async fn remove_journals(io: &Io, config: &Config) -> Result<(), StorageError> {

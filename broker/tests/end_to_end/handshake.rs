@@ -7,7 +7,7 @@ use kafka_protocol::protocol::Decodable;
 use crate::harness::*;
 
 /// Key, lowest and highest version: Kafka 4.1's ranges, for the APIs that Corelane serves.
-const SERVED: [(ApiKey, i16, i16); 14] = [
+const SERVED: [(ApiKey, i16, i16); 21] = [
     (ApiKey::Produce, 0, 13),
     (ApiKey::Fetch, 4, 18),
     (ApiKey::ListOffsets, 1, 10),
@@ -20,8 +20,15 @@ const SERVED: [(ApiKey, i16, i16); 14] = [
     (ApiKey::OffsetForLeaderEpoch, 2, 4),
     (ApiKey::DescribeConfigs, 1, 4),
     (ApiKey::CreatePartitions, 0, 3),
+    (ApiKey::ElectLeaders, 0, 2),
+    (ApiKey::AlterPartitionReassignments, 0, 1),
+    (ApiKey::ListPartitionReassignments, 0, 0),
+    (ApiKey::DescribeQuorum, 0, 2),
     (ApiKey::DescribeCluster, 0, 2),
+    (ApiKey::UnregisterBroker, 0, 0),
     (ApiKey::DescribeTopicPartitions, 0, 0),
+    (ApiKey::AddRaftVoter, 0, 0),
+    (ApiKey::RemoveRaftVoter, 0, 0),
 ];
 
 fn api_versions(software: &str) -> ApiVersionsRequest {

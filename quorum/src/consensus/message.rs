@@ -25,8 +25,8 @@ const TYPES: [MessageType; 10] = [
 pub struct Message {
     kind: u8,
     from: u64,
-    to: u64,
-    term: u64,
+    pub(super) to: u64,
+    pub(super) term: u64,
     index: u64,
     log_term: u64,
     commit: u64,
@@ -42,6 +42,14 @@ pub struct Message {
 impl Message {
     pub fn recipient(&self) -> BrokerId {
         MemberId::node_of(self.to)
+    }
+
+    pub fn is_for(&self, member: MemberId) -> bool {
+        self.to == member.raft_id()
+    }
+
+    pub(super) fn kind(&self) -> Option<MessageType> {
+        TYPES.get(usize::from(self.kind)).copied()
     }
 
     pub(super) fn from_raft(message: eraftpb::Message) -> Self {
@@ -66,7 +74,7 @@ impl Message {
     pub(super) fn into_raft(self) -> Result<eraftpb::Message, FormatError> {
         let unknown = || FormatError::Invalid(format!("message type {} is unknown", self.kind));
         let mut message = eraftpb::Message {
-            msg_type: *TYPES.get(usize::from(self.kind)).ok_or_else(unknown)?,
+            msg_type: self.kind().ok_or_else(unknown)?,
             from: self.from,
             to: self.to,
             term: self.term,

@@ -3,7 +3,10 @@
 use std::collections::VecDeque;
 
 use corelane_protocol::{BrokerId, ErrorCode};
-use raft::{GetEntriesContext, RawNode, StateRole, eraftpb};
+use raft::{
+    GetEntriesContext, RawNode, StateRole,
+    eraftpb::{self, MessageType},
+};
 use slog::Drain;
 
 use super::{Append, Entry, HardState, MemberId, Message, Snapshot, Stored, store::Store};
@@ -11,10 +14,13 @@ use crate::{
     Context, FormatError, Image, Record, Refusal, Reply, Request, decide::decide, seal, unseal,
 };
 
-/// A silent leader is replaced after one to two times this many ticks.
-const ELECTION_TICKS: usize = 10;
-const HEARTBEAT_TICKS: usize = 1;
-const MAX_MESSAGE_BYTES: u64 = 1 << 20;
+/// A silent leader is replaced after at most this many ticks, which make one session timeout.
+pub const SESSION_TICKS: usize = 36;
+/// And no sooner than this, so that a pause under load sets off no election.
+const ELECTION_TICKS: usize = 24;
+const HEARTBEAT_TICKS: usize = 2;
+pub(super) const MAX_MESSAGE_BYTES: u64 = 1 << 20;
+const MAX_MESSAGES_IN_FLIGHT: usize = 32;
 
 /// The place in the log that has to commit before a reply holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +67,7 @@ pub struct WriteId {
 }
 
 pub struct Node {
-    raw: RawNode<Store>,
+    pub(super) raw: RawNode<Store>,
     committed: Image,
     /// The images of this member's uncommitted proposals, each with its term, oldest first.
     proposed: VecDeque<(u64, Image)>,
@@ -82,6 +88,7 @@ impl Node {
             heartbeat_tick: HEARTBEAT_TICKS,
             applied: committed.version(),
             max_size_per_msg: MAX_MESSAGE_BYTES,
+            max_inflight_msgs: MAX_MESSAGES_IN_FLIGHT,
             check_quorum: true,
             pre_vote: true,
             ..raft::Config::default()
@@ -93,8 +100,9 @@ impl Node {
         let election_timeout_ticks = draw_election_timeout(&mut rng);
         let proposed = VecDeque::new();
         let mut node = Self { raw, committed, proposed, rng, election_timeout_ticks };
+        node.adopt_members()?;
         if !node.needs_ticks() {
-            node.raw.campaign().map_err(invalid)?;
+            node.campaign();
         }
         Ok(node)
     }
@@ -116,13 +124,13 @@ impl Node {
 
     /// A lone voter has nobody to watch or to reassure.
     pub fn needs_ticks(&self) -> bool {
-        let members = &self.stored().snapshot.members;
-        !matches!(&members[..], [only] if only.id.raft_id() == self.raw.raft.id)
+        !matches!(self.committed.members(), [only] if only.id.raft_id() == self.raw.raft.id)
     }
 
     pub fn tick(&mut self) {
-        // raft-rs cannot campaign while a snapshot from the leader is on its way to the disk.
-        if self.raw.raft.raft_log.applied < self.stored().snapshot.index {
+        if !self.leads() && !self.can_campaign() {
+            // The lease of a silent leader still runs out.
+            self.raw.raft.election_elapsed += 1;
             return;
         }
         // raft-rs draws a timeout of its own at every reset, which no seed would replay.
@@ -134,10 +142,22 @@ impl Node {
     }
 
     pub fn step(&mut self, message: Message) -> Result<(), FormatError> {
-        let message = message.into_raft()?;
+        let mut message = message.into_raft()?;
         // A message for this node's earlier disk counts on entries and votes that are gone.
         if message.to != self.raw.raft.id {
             return Ok(());
+        }
+        match message.msg_type {
+            MessageType::MsgTimeoutNow if !self.can_campaign() => return Ok(()),
+            // raft-rs takes only snapshots that list this node. `adopt_members` undoes the entry.
+            MessageType::MsgSnapshot => {
+                let (me, listed) =
+                    (message.to, message.mut_snapshot().mut_metadata().mut_conf_state());
+                if !listed.voters.contains(&me) && !listed.learners.contains(&me) {
+                    listed.learners.push(me);
+                }
+            }
+            _ => {}
         }
         match self.raw.step(message) {
             Ok(()) | Err(raft::Error::StepPeerNotFound) => Ok(()),
@@ -163,6 +183,13 @@ impl Node {
         let term = self.raw.raft.term;
         let mut image = self.newest_image().map_err(unreadable)?;
         let (records, reply) = decide(&image, request, context);
+        // A second change of members must wait for the first, which an earlier leader may have begun.
+        let changes_members = records.iter().any(|record| matches!(record, Record::Quorum(_)));
+        let is_settled = image.members() == self.committed.members()
+            && self.raw.raft.raft_log.match_term(self.committed.version(), term);
+        if changes_members && !is_settled {
+            return Err(Refusal::new(ErrorCode::NOT_CONTROLLER, "The quorum is changing."));
+        }
         if !records.is_empty() {
             let data = seal(&records);
             image = image.after(image.version() + 1, records).map_err(unreadable)?;
@@ -188,6 +215,7 @@ impl Node {
             return Ok(None);
         }
         let mut ready = self.raw.ready();
+        let members = self.committed.members().to_vec();
         let eraftpb::HardState { term, vote, commit, .. } = self.raw.raft.hard_state();
         let hard_state = HardState { term, vote, commit };
         let entries: Vec<_> = ready.entries().iter().map(Entry::from).collect();
@@ -206,11 +234,21 @@ impl Node {
         for entry in ready.take_committed_entries() {
             self.apply(&entry)?;
         }
-        let ours = |messages: Vec<_>| messages.into_iter().map(Message::from_raft).collect();
+        if !ready.snapshot().is_empty() || self.committed.members() != members {
+            self.adopt_members()?;
+        }
+        // The answer to a heartbeat promises nothing, so a slow disk need not look like silence.
+        let (beats, others): (Vec<_>, Vec<_>) = (ready.take_persisted_messages().into_iter())
+            .partition(|message| message.msg_type == MessageType::MsgHeartbeatResponse);
         let output = Output {
-            send_now: ours(ready.take_messages()),
+            send_now: ready
+                .take_messages()
+                .into_iter()
+                .chain(beats)
+                .map(Message::from_raft)
+                .collect(),
             write,
-            send_after_write: ours(ready.take_persisted_messages()),
+            send_after_write: others.into_iter().map(Message::from_raft).collect(),
             id: WriteId { ready_number: ready.number(), applied: self.committed.version() },
         };
         self.raw.advance_append_async(ready);
@@ -220,11 +258,6 @@ impl Node {
     pub fn written(&mut self, id: WriteId) {
         self.raw.on_persist_ready(id.ready_number);
         self.raw.advance_apply_to(id.applied);
-    }
-
-    /// Says that the disk was rewritten from [`Node::stored`], which stands for every write so far.
-    pub fn all_written(&mut self) {
-        self.written(WriteId { ready_number: u64::MAX, applied: self.committed.version() });
     }
 
     /// Folds the committed entries into the snapshot, and says whether it could. It cannot while
@@ -238,12 +271,13 @@ impl Node {
         let last = entries.drain(..(index - snapshot.index) as usize).next_back();
         snapshot.term = last.expect("the image is ahead of the snapshot").term;
         snapshot.index = index;
+        snapshot.members = self.committed.members().to_vec();
         snapshot.data = seal(&self.committed.to_records());
         true
     }
 
     /// The image at the end of the leader's log. If any later entry commits, so do all of these.
-    fn newest_image(&mut self) -> Result<Image, FormatError> {
+    pub fn newest_image(&mut self) -> Result<Image, FormatError> {
         if self.proposed.back().is_some_and(|(term, _)| *term != self.raw.raft.term) {
             self.proposed.clear();
         }
@@ -276,9 +310,9 @@ fn replay(image: &Image, index: u64, data: &[u8]) -> Result<Image, FormatError> 
 }
 
 fn draw_election_timeout(rng: &mut fastrand::Rng) -> usize {
-    rng.usize(ELECTION_TICKS..2 * ELECTION_TICKS)
+    rng.usize(ELECTION_TICKS..SESSION_TICKS)
 }
 
-fn invalid(error: raft::Error) -> FormatError {
+pub(super) fn invalid(error: raft::Error) -> FormatError {
     FormatError::Invalid(error.to_string())
 }

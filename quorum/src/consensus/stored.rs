@@ -7,7 +7,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 use crate::{
     Endpoint, FormatError, Image, Record,
     archived::{AsBrokerId, AsUuid},
-    seal, unseal,
+    record, seal, unseal,
 };
 
 /// A node that comes back with an empty disk has a new directory id, and so is a new member.
@@ -78,7 +78,9 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn image(&self) -> Result<Image, FormatError> {
-        Image::empty(Uuid::ZERO).after(self.index, unseal::<Vec<Record>>(&self.data)?)
+        let mut records: Vec<Record> = unseal(&self.data)?;
+        records.push(Record::Quorum(record::Quorum { members: self.members.clone() }));
+        Image::empty(Uuid::ZERO).after(self.index, records)
     }
 
     pub(super) fn conf_state(&self) -> eraftpb::ConfState {
@@ -115,14 +117,27 @@ pub struct Stored {
 }
 
 impl Stored {
-    const FOUNDING: HardState = HardState { term: 1, vote: 0, commit: 1 };
-
     /// What each of the first members of a new cluster starts from.
-    pub fn founding(cluster_id: Uuid, members: Vec<Member>) -> Self {
+    pub fn founding(cluster_id: Uuid, mut members: Vec<Member>) -> Self {
+        members.sort_by_key(|member| member.id);
         let data = seal(&Image::empty(cluster_id).to_records());
-        let HardState { term, commit: index, .. } = Self::FOUNDING;
-        let snapshot = Snapshot { index, term, members, data };
-        Self { snapshot, hard_state: Self::FOUNDING, entries: Vec::new() }
+        Self::from_snapshot(Snapshot { index: 1, term: 1, members, data })
+    }
+
+    /// A node that knows the id of its cluster and has yet to found or join it.
+    pub fn unjoined(cluster_id: Uuid) -> Self {
+        let data = seal(&Image::empty(cluster_id).to_records());
+        Self::from_snapshot(Snapshot { index: 0, term: 0, members: Vec::new(), data })
+    }
+
+    /// Only for a node that has never voted.
+    pub fn from_snapshot(snapshot: Snapshot) -> Self {
+        let hard_state = HardState { term: snapshot.term, vote: 0, commit: snapshot.index };
+        Self { snapshot, hard_state, entries: Vec::new() }
+    }
+
+    pub fn has_joined(&self) -> bool {
+        self.snapshot.index > 0
     }
 
     pub(super) fn last_index(&self) -> u64 {

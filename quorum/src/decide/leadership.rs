@@ -20,8 +20,8 @@ pub(super) struct Change<'a> {
     pub rules: TopicRules,
     /// Raises the leader epoch even if the leader stays.
     pub needs_new_epoch: bool,
+    pub image: &'a Image,
     old: &'a PartitionState,
-    image: &'a Image,
 }
 
 impl<'a> Change<'a> {

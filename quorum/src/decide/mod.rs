@@ -4,16 +4,20 @@ mod brokers;
 mod create_partitions;
 mod create_topics;
 mod delete_topics;
+mod elections;
 mod isr;
 mod leadership;
+mod members;
 mod placement;
+mod reassign;
 
 use std::collections::BTreeMap;
 
-use corelane_protocol::{ErrorCode, TopicId};
+use corelane_protocol::{BrokerId, ErrorCode, TopicId};
 
+use self::leadership::Change;
 pub use self::leadership::{TopicRules, last_resorts};
-use crate::{Image, PartitionState, Record, Refusal, Reply, Request, record};
+use crate::{Image, PartitionName, PartitionState, Record, Refusal, Reply, Request, record};
 
 /// The most topics that one request may name, and the most partitions that it may create.
 pub const MAX_CHANGES_PER_REQUEST: usize = 10_000;
@@ -28,6 +32,8 @@ pub struct Context<'a> {
     pub new_topic_id: &'a dyn Fn() -> TopicId,
     pub check_topic_configs: &'a dyn Fn(&Configs) -> Result<(), String>,
     pub topic_rules: &'a dyn Fn(&Configs) -> TopicRules,
+    /// Whether the process that a broker registered is connected to this node.
+    pub is_in_touch: &'a dyn Fn(BrokerId) -> bool,
 }
 
 /// Only reads `image`, so a refusal or a dry run leaves nothing to undo.
@@ -37,7 +43,30 @@ pub(crate) fn decide(image: &Image, request: &Request, context: Context) -> (Vec
         Request::CreateTopics { topics, .. } => create_topics::decide(&mut draft, topics, context),
         Request::DeleteTopics(topics) => delete_topics::decide(&mut draft, topics),
         Request::CreatePartitions { topics, .. } => create_partitions::decide(&mut draft, topics),
-        Request::RegisterBroker(registration) => brokers::register(&mut draft, registration),
+        Request::RegisterBroker(registration) => {
+            brokers::register(&mut draft, registration, context)
+        }
+        Request::ChangeBroker { broker, broker_epoch, transition } => {
+            brokers::transition(&mut draft, *broker, *broker_epoch, *transition, context)
+        }
+        Request::UnregisterBroker(broker) => brokers::unregister(&mut draft, *broker, context),
+        Request::ElectLeaders { election, partitions } => {
+            elections::elect(&mut draft, *election, partitions.as_deref(), context)
+        }
+        Request::ElectLongestLogs(reports) => {
+            elections::elect_longest_logs(&mut draft, reports, context);
+            Ok(Reply::Done)
+        }
+        Request::Reassign { moves, may_change_width } => {
+            reassign::decide(&mut draft, moves, *may_change_width, context)
+        }
+        Request::ListReassignments => Ok(reassign::list(image)),
+        Request::AddVoter(member) => members::add_voter(&mut draft, member),
+        Request::RemoveVoter(id) => members::remove_voter(&mut draft, *id),
+        Request::RenewMember { member, is_caught_up } => {
+            Ok(members::renew(&mut draft, member, *is_caught_up))
+        }
+        Request::Sync | Request::DescribeQuorum => Ok(Reply::Done),
         Request::AlterIsr { broker, broker_epoch, changes } => {
             brokers::registered(image, *broker, *broker_epoch)
                 .map(|_| isr::decide(&mut draft, *broker, changes, context))
@@ -72,6 +101,48 @@ impl Draft {
 
     fn set_partition(&mut self, topic: TopicId, index: i32, state: PartitionState) {
         self.record(Record::Partition(record::Partition { topic, index: index as u32, state }));
+    }
+
+    fn change_partitions_on(
+        &mut self,
+        broker: BrokerId,
+        context: Context,
+        edit: impl Fn(&mut Change),
+    ) {
+        let image = self.image.clone();
+        for topic in image.topics() {
+            let mut rules = None;
+            for (index, old) in (0..).zip(&topic.partitions) {
+                if old.replicas.contains(&broker) {
+                    let rules = *rules.get_or_insert_with(|| (context.topic_rules)(&topic.configs));
+                    let mut change = Change::new(&image, old, rules);
+                    edit(&mut change);
+                    if let Some(state) = change.finish() {
+                        self.set_partition(topic.id, index, state);
+                    }
+                }
+            }
+        }
+    }
+
+    fn change_partition(
+        &mut self,
+        name: &PartitionName,
+        context: Context,
+        edit: impl FnOnce(&mut Change) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        let topic =
+            self.image.topic_named(&name.topic).ok_or_else(|| unknown_topic(&name.topic))?;
+        let old = topic.partition(name.index).ok_or_else(|| {
+            let message = format!("Topic '{}' has no partition {}.", name.topic, name.index);
+            Refusal::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, message)
+        })?;
+        let mut change = Change::new(&self.image, old, (context.topic_rules)(&topic.configs));
+        edit(&mut change)?;
+        if let Some(state) = change.finish() {
+            self.set_partition(topic.id, name.index, state);
+        }
+        Ok(())
     }
 
     fn add_partitions(&mut self, topic: TopicId, first: u32, states: Vec<PartitionState>) {

@@ -40,7 +40,17 @@ pub(super) fn assigned(
     ids: &[i32],
     width: usize,
 ) -> Result<PartitionState, Refusal> {
-    let invalid = |message| Err(Refusal::new(ErrorCode::INVALID_REPLICA_ASSIGNMENT, message));
+    let brokers = named_brokers(image, ids)?;
+    if brokers.len() != width {
+        return invalid(format!("Every partition needs {width} replica(s), but one has {ids:?}."));
+    }
+    if !brokers.iter().any(|broker| broker.is_active()) {
+        return invalid(format!("All of the brokers {ids:?} are fenced or shutting down."));
+    }
+    Ok(partition_on(&brokers))
+}
+
+pub(super) fn named_brokers<'a>(image: &'a Image, ids: &[i32]) -> Result<Vec<&'a Broker>, Refusal> {
     if ids.is_empty() {
         return invalid("The assignment leaves a partition without replicas.".to_owned());
     }
@@ -54,13 +64,11 @@ pub(super) fn assigned(
         }
         brokers.push(broker);
     }
-    if brokers.len() != width {
-        return invalid(format!("Every partition needs {width} replica(s), but one has {ids:?}."));
-    }
-    if !brokers.iter().any(|broker| broker.is_active()) {
-        return invalid(format!("All of the brokers {ids:?} are fenced or shutting down."));
-    }
-    Ok(partition_on(&brokers))
+    Ok(brokers)
+}
+
+fn invalid<T>(message: String) -> Result<T, Refusal> {
+    Err(Refusal::new(ErrorCode::INVALID_REPLICA_ASSIGNMENT, message))
 }
 
 fn partition_on(brokers: &[&Broker]) -> PartitionState {

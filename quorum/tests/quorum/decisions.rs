@@ -6,8 +6,8 @@ use corelane_quorum::*;
 use crate::{CLUSTER, creation, member, propose, registration};
 
 /// A lone voter whose disk finishes every write at once.
-struct Controller {
-    node: Node,
+pub struct Controller {
+    pub node: Node,
     rng: fastrand::Rng,
 }
 
@@ -25,11 +25,11 @@ impl Controller {
         controller
     }
 
-    fn with_brokers(count: usize) -> Self {
+    pub fn with_brokers(count: usize) -> Self {
         Self::with_racks(&vec![None; count])
     }
 
-    fn ask(&mut self, request: Request) -> Reply {
+    pub fn ask(&mut self, request: Request) -> Reply {
         let request = unseal(&seal(&request)).unwrap();
         let (reply, receipt) = propose(&mut self.node, &request, &mut self.rng).unwrap();
         while let Some(output) = self.node.output().unwrap() {
@@ -39,7 +39,7 @@ impl Controller {
         unseal(&seal(&reply)).unwrap()
     }
 
-    fn codes(&mut self, request: Request) -> Vec<ErrorCode> {
+    pub fn codes(&mut self, request: Request) -> Vec<ErrorCode> {
         fn each<T>(results: Vec<Result<T, Refusal>>) -> Vec<ErrorCode> {
             results.into_iter().map(|r| r.err().map_or(ErrorCode::NONE, |e| e.code)).collect()
         }
@@ -48,11 +48,12 @@ impl Controller {
             Reply::TopicsCreated(results) => each(results),
             Reply::TopicsDeleted(results) => each(results),
             Reply::Each(results) => each(results),
-            Reply::BrokerRegistered { .. } | Reply::ProducerIds(_) => vec![ErrorCode::NONE],
+            Reply::Elected(results) => each(results.into_iter().map(|(_, it)| it).collect()),
+            _ => vec![ErrorCode::NONE],
         }
     }
 
-    fn create(&mut self, topic: NewTopic) -> ErrorCode {
+    pub fn create(&mut self, topic: NewTopic) -> ErrorCode {
         self.codes(creation(vec![topic]))[0]
     }
 
@@ -72,7 +73,7 @@ fn topic(name: &str, partitions: i32, replication_factor: i16) -> NewTopic {
     NewTopic { partitions, replication_factor, ..NewTopic::with_defaults(name) }
 }
 
-fn assigned(assignments: &[(i32, &[i32])]) -> NewTopic {
+pub fn assigned(assignments: &[(i32, &[i32])]) -> NewTopic {
     let each = |&(partition, ids): &(i32, &[i32])| Assignment { partition, brokers: ids.to_vec() };
     NewTopic { assignments: assignments.iter().map(each).collect(), ..topic("t", -1, -1) }
 }

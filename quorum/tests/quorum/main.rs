@@ -1,6 +1,7 @@
 //! The quorum crate, used as the broker uses it.
 
 mod decisions;
+mod elections;
 mod formats;
 mod replication;
 
@@ -24,6 +25,8 @@ fn registration(id: i32, incarnation: u8, rack: Option<&str>) -> Request {
         endpoints: Vec::new(),
         rack: rack.map(String::from),
         directories: Vec::new(),
+        may_have_lost_data: false,
+        skips_fence: true,
     })
 }
 
@@ -46,6 +49,7 @@ fn propose(
         default_replication_factor: 1,
         new_topic_id: &|| Uuid(rng.borrow_mut().u128(..).to_be_bytes()),
         check_topic_configs: &check,
+        is_in_touch: &|_| true,
         topic_rules: &|_| TopicRules { min_insync_replicas: 2, allows_unclean_election: false },
     };
     node.propose(request, context)

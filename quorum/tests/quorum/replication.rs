@@ -64,7 +64,7 @@ impl Cluster {
     fn step(&mut self) {
         let index = self.rng.usize(..3);
         let peer = &mut self.peers[index];
-        if self.rng.u8(..10) == 0 {
+        if self.rng.u8(..5) == 0 {
             peer.node.tick();
         }
         let mut sent = peer.take_output();

@@ -51,12 +51,12 @@ settings! {
         "broker.id": int_from(-1);
         /// The rack that clients are told this broker is in.
         "broker.rack": Text => broker_rack: Option<String>;
-        /// The node's roles. It must have both.
+        /// A broker holds partitions and serves clients. A controller can vote in the quorum.
         "process.roles": SomeOf(&["broker", "controller"]), default "broker,controller"
             => process_roles: Vec<Role>;
-        /// The voters of the controller quorum. Only this node may be named.
+        /// The controllers that found the cluster, and where every node looks for it.
         "controller.quorum.voters": Voters => controller_quorum_voters: Vec<Voter>;
-        /// Where to find the quorum if no voters are given. Only this node may be named.
+        /// The same without their ids. It counts only if `controller.quorum.voters` is not given.
         "controller.quorum.bootstrap.servers": Addresses
             => controller_quorum_bootstrap_servers: Vec<Address>;
     }
@@ -120,6 +120,19 @@ settings! {
         /// How long a partition remembers an idempotent producer after its last batch.
         "producer.id.expiration.ms": int_from(1), default "86400000"
             => producer_id_expiration_ms: i64;
+    }
+    "Failover" {
+        /// How often a node tells the controllers that it is alive; at least three times a session.
+        "broker.heartbeat.interval.ms": int_from(1), default "2000" => broker_heartbeat_interval_ms: u64;
+        /// A broker or an active controller that stays silent for this long is replaced.
+        "broker.session.timeout.ms": int_from(100), default "9000" => broker_session_timeout_ms: u64;
+        /// Whether a broker that is told to stop first has others take over its partitions.
+        "controlled.shutdown.enable": Bool, default "true" => controlled_shutdown_enable: bool;
+        /// Whether partitions go back to their preferred leaders without being asked.
+        "auto.leader.rebalance.enable": Bool, default "true" => auto_leader_rebalance_enable: bool;
+        /// How often they do.
+        "leader.imbalance.check.interval.seconds": Long(1), default "300"
+            => leader_imbalance_check_interval_seconds: u64;
     }
     "Replication" {
         /// The listener on which other brokers are reached. By default PLAINTEXT, or their first.

@@ -3,11 +3,11 @@
 use crate::config::setting::Reason::{self, Because, NotBuilt};
 
 pub(super) const COMPACTION: Reason = NotBuilt("compaction");
-pub(super) const REPLICATION: Reason = NotBuilt("replication between nodes");
+pub(super) const THROTTLING: Reason = NotBuilt("throttled replication");
 pub(super) const TIERED_STORAGE: Reason = Because("Corelane has no tiered storage");
 
 const ZOOKEEPER: &str = "Corelane, like Kafka 4, keeps its metadata in a log of its own and needs no \
-                         ZooKeeper; this node starts alone and sees none of that cluster's topics";
+                         ZooKeeper; this node sees none of that cluster's topics";
 
 pub(in crate::config) fn reason(key: &str) -> Option<Reason> {
     let matches =
@@ -165,21 +165,23 @@ pub(in crate::config) const GROUPS: &[(Reason, &str)] = &[
          metrics.num.samples metrics.recording.level metrics.sample.window.ms telemetry.max.bytes",
     ),
     (
-        REPLICATION,
-        "auto.leader.rebalance.enable broker.heartbeat.interval.ms broker.session.timeout.ms
-         controlled.shutdown.enable controller.quorum.append.linger.ms
-         controller.quorum.election.backoff.max.ms controller.quorum.election.timeout.ms
-         controller.quorum.fetch.timeout.ms controller.quorum.request.timeout.ms
-         controller.quorum.retry.backoff.ms controller.socket.timeout.ms
-         follower.replication.throttled.rate initial.broker.registration.timeout.ms
-         leader.imbalance.check.interval.seconds
-         leader.replication.throttled.rate log.dir.failure.timeout.ms
-         replica.alter.log.dirs.io.max.bytes.per.second replica.fetch.backoff.ms
-         replica.fetch.max.bytes replica.fetch.min.bytes replica.fetch.response.max.bytes
-         replica.fetch.wait.max.ms replica.high.watermark.checkpoint.interval.ms
-         replica.socket.receive.buffer.bytes replica.socket.timeout.ms
-         request.timeout.ms socket.connection.setup.timeout.max.ms
-         socket.connection.setup.timeout.ms unclean.leader.election.interval.ms",
+        THROTTLING,
+        "follower.replication.throttled.rate leader.replication.throttled.rate
+         replica.alter.log.dirs.io.max.bytes.per.second",
+    ),
+    (
+        Because("the quorum takes its timeouts from broker.session.timeout.ms, and never gives up"),
+        "controller.quorum.append.linger.ms controller.quorum.election.backoff.max.ms
+         controller.quorum.election.timeout.ms controller.quorum.fetch.timeout.ms
+         controller.quorum.request.timeout.ms controller.quorum.retry.backoff.ms
+         controller.socket.timeout.ms initial.broker.registration.timeout.ms request.timeout.ms
+         socket.connection.setup.timeout.max.ms socket.connection.setup.timeout.ms",
+    ),
+    (
+        Because("leaders push to their followers, which do not fetch"),
+        "replica.fetch.backoff.ms replica.fetch.max.bytes replica.fetch.min.bytes
+         replica.fetch.response.max.bytes replica.fetch.wait.max.ms
+         replica.socket.receive.buffer.bytes replica.socket.timeout.ms",
     ),
     (
         Because("Corelane keeps its metadata log in its own way"),
@@ -192,7 +194,9 @@ pub(in crate::config) const GROUPS: &[(Reason, &str)] = &[
         Because("it tunes a part of Kafka that Corelane does differently"),
         "log.flush.start.offset.checkpoint.interval.ms log.initial.task.delay.ms
          producer.id.expiration.check.interval.ms server.max.startup.time.ms
-         socket.listen.backlog.size unstable.api.versions.enable unstable.feature.versions.enable",
+         socket.listen.backlog.size unstable.api.versions.enable unstable.feature.versions.enable
+         log.dir.failure.timeout.ms replica.high.watermark.checkpoint.interval.ms
+         unclean.leader.election.interval.ms",
     ),
     (NotBuilt("settings for a single listener"), "listener.name.*"),
     (Because(ZOOKEEPER), "zookeeper.connect"),

@@ -6,7 +6,7 @@ use super::{
     BrokerKey,
     Inherits::{FirstOf, From, Nothing},
     TopicSetting,
-    ignored::{COMPACTION, REPLICATION, TIERED_STORAGE},
+    ignored::{COMPACTION, THROTTLING, TIERED_STORAGE},
 };
 use crate::config::{
     setting::{ANY_LONG, Kind::*, Reason::Because, Setting, int_from},
@@ -142,13 +142,13 @@ settings! {
         no effect: COMPACTION;
     /// Whether a replica that is not in sync may lead when no other can.
     "unclean.leader.election.enable": Bool, default "false",
-        From("unclean.leader.election.enable"), no effect: REPLICATION;
+        From("unclean.leader.election.enable") => unclean_leader_election_enable: bool;
     /// The replicas whose sending as leader is throttled.
     "leader.replication.throttled.replicas": ThrottledReplicas, default "", Nothing,
-        no effect: REPLICATION;
+        no effect: THROTTLING;
     /// The replicas whose receiving as follower is throttled.
     "follower.replication.throttled.replicas": ThrottledReplicas, default "", Nothing,
-        no effect: REPLICATION;
+        no effect: THROTTLING;
     /// Whether old segments move to remote storage. Only `false` is accepted.
     "remote.storage.enable": Bool, default "false", Nothing, no effect: TIERED_STORAGE;
     /// Whether copying to remote storage is paused.

@@ -67,6 +67,15 @@ pub(crate) struct DataDirs {
 
 /// Checks and locks the folders, and marks the new ones as this node's.
 pub(crate) async fn open_data_dirs(io: &Io, config: &Config) -> Result<DataDirs, DataDirError> {
+    open_data_dirs_with_id(io, config, None).await
+}
+
+/// The same, with the id that the metadata folder gets if it is new.
+pub(crate) async fn open_data_dirs_with_id(
+    io: &Io,
+    config: &Config,
+    metadata_id: Option<Uuid>,
+) -> Result<DataDirs, DataDirError> {
     let mut paths = config.log_dirs.clone();
     let metadata_path = without_leading_dot(&config.metadata_log_dir);
     let shared = paths.iter().position(|path| without_leading_dot(path) == metadata_path);
@@ -83,8 +92,9 @@ pub(crate) async fn open_data_dirs(io: &Io, config: &Config) -> Result<DataDirs,
     let (folders, cluster_id) = survey().await?;
 
     let mut all = Vec::new();
-    for folder in &folders {
-        let id = claim(io, folder, config.node_id).await?;
+    for (index, folder) in folders.iter().enumerate() {
+        let wanted = metadata_id.filter(|_| index == metadata_index);
+        let id = claim(io, folder, config.node_id, wanted).await?;
         all.push(DataDir { path: folder.path.clone(), id });
     }
     let without_meta = all.iter().zip(&folders).filter(|(_, folder)| folder.meta.is_none());
@@ -162,7 +172,12 @@ async fn lock_all(io: &Io, folders: &[Found]) -> Result<Vec<FileLock>, DataDirEr
 }
 
 /// Makes sure that the folder durably has a marker, and returns its id.
-async fn claim(io: &Io, folder: &Found, node_id: BrokerId) -> Result<Uuid, DataDirError> {
+async fn claim(
+    io: &Io,
+    folder: &Found,
+    node_id: BrokerId,
+    wanted: Option<Uuid>,
+) -> Result<Uuid, DataDirError> {
     let path = &folder.path;
     if let Some(marker) = folder.marker {
         if folder.meta.is_none() {
@@ -172,7 +187,8 @@ async fn claim(io: &Io, folder: &Found, node_id: BrokerId) -> Result<Uuid, DataD
         return Ok(marker.directory_id);
     }
     for_all(path.ancestors().skip(1).map(|parent| sync_parent(io, parent))).await?;
-    let marker = Marker { node_id, directory_id: io.random_uuid(), state: RunState::New };
+    let directory_id = wanted.unwrap_or_else(|| io.random_uuid());
+    let marker = Marker { node_id, directory_id, state: RunState::New };
     write(io, path, Marker::FILE, marker.encode()).await?;
     Ok(marker.directory_id)
 }

@@ -1,0 +1,60 @@
+//! AlterPartitionReassignments.
+
+use super::outcome::{check_count, code_and_message};
+use corelane_protocol::messages::alter_partition_reassignments::*;
+use corelane_quorum::{PartitionName, Reassignment};
+
+use super::Call;
+use crate::{controller::ControllerClient, platform::Io};
+
+pub(super) async fn handle(
+    call: &Call<'_>,
+    request: AlterPartitionReassignmentsRequest,
+) -> AlterPartitionReassignmentsResponse {
+    answer(call.io, call.controller, request).await
+}
+
+pub(super) async fn answer(
+    io: &Io,
+    controller: &ControllerClient,
+    request: AlterPartitionReassignmentsRequest,
+) -> AlterPartitionReassignmentsResponse {
+    let AlterPartitionReassignmentsRequest { timeout_ms, allow_replication_factor_change, topics } =
+        request;
+    let named =
+        || topics.iter().flat_map(|topic| topic.partitions.iter().map(|it| (&topic.name, it)));
+    let reassign = async {
+        check_count(named().map(|(topic, _)| topic))?;
+        let moves = named().map(|(topic, asked)| Reassignment {
+            partition: PartitionName { topic: topic.to_string(), index: asked.partition_index },
+            replicas: asked.replicas.clone(),
+        });
+        controller.reassign(io, moves.collect(), allow_replication_factor_change, timeout_ms).await
+    };
+    let mut response = AlterPartitionReassignmentsResponse {
+        allow_replication_factor_change,
+        error_message: None,
+        ..Default::default()
+    };
+    match reassign.await {
+        Ok(results) => {
+            let mut results = results.into_iter();
+            response.responses.extend(topics.iter().map(|topic| {
+                let partitions =
+                    topic.partitions.iter().zip(&mut results).map(|(asked, result)| {
+                        let (error_code, error_message) = code_and_message(result);
+                        let partition_index = asked.partition_index;
+                        ReassignablePartitionResponse { partition_index, error_code, error_message }
+                    });
+                ReassignableTopicResponse {
+                    name: topic.name.clone(),
+                    partitions: partitions.collect(),
+                }
+            }));
+        }
+        Err(refusal) => {
+            (response.error_code, response.error_message) = code_and_message(Err(refusal))
+        }
+    }
+    response
+}

@@ -1,0 +1,29 @@
+//! RemoveRaftVoter.
+
+use super::{add_raft_voter::checked_voter, outcome::code_and_message};
+use corelane_protocol::messages::remove_raft_voter::*;
+use corelane_quorum::Request;
+
+use super::Call;
+use crate::{controller::ControllerClient, platform::Io};
+
+pub(super) async fn handle(
+    call: &Call<'_>,
+    request: RemoveRaftVoterRequest,
+) -> RemoveRaftVoterResponse {
+    answer(call.io, call.controller, request).await
+}
+
+pub(super) async fn answer(
+    io: &Io,
+    controller: &ControllerClient,
+    request: RemoveRaftVoterRequest,
+) -> RemoveRaftVoterResponse {
+    let RemoveRaftVoterRequest { cluster_id, voter_id, voter_directory_id } = request;
+    let remove = async {
+        let id = checked_voter(io, controller, &cluster_id, voter_id, voter_directory_id).await?;
+        controller.change(io, Request::RemoveVoter(id), 0).await
+    };
+    let (error_code, error_message) = code_and_message(remove.await);
+    RemoveRaftVoterResponse { error_code, error_message, ..Default::default() }
+}

@@ -1,0 +1,5 @@
+//! The quorum and failover, on simulated clusters. All times are virtual.
+
+mod cluster;
+mod failover;
+mod membership;

@@ -1,0 +1,108 @@
+//! One connection between two nodes, once they have greeted each other.
+
+use std::{
+    cell::{Cell, RefCell},
+    io,
+    rc::Rc,
+};
+
+use bytes::Bytes;
+use corelane_quorum::{peer::Frame, seal, unseal};
+use futures_lite::future;
+
+use super::{
+    Network, NetworkEvent,
+    wire::{self, MAX_PEERS_FRAME_BYTES, PEER_API, Reader},
+};
+use crate::platform::{Socket, sync::Notify};
+
+/// A peer that falls this far behind in reading is cut off, and starts over when it reconnects.
+const MAX_UNSENT_BYTES: usize = 64 << 20;
+
+pub(in crate::controller) type LinkId = u64;
+
+/// The sending end. Dropping it closes the connection.
+pub(in crate::controller) struct Link {
+    pub id: LinkId,
+    version: i16,
+    outbox: Rc<Outbox>,
+}
+
+#[derive(Default)]
+struct Outbox {
+    frames: RefCell<Vec<Bytes>>,
+    bytes: Cell<usize>,
+    filled: Notify,
+    is_closed: Cell<bool>,
+    closed: Notify,
+}
+
+impl Link {
+    pub fn send(&self, frame: &Frame) {
+        let (outbox, frame) = (&self.outbox, wire::encode(self.version, &seal(frame)));
+        if outbox.bytes.get() > MAX_UNSENT_BYTES {
+            return self.close();
+        }
+        outbox.bytes.set(outbox.bytes.get() + frame.len());
+        outbox.frames.borrow_mut().push(frame);
+        outbox.filled.notify_all();
+    }
+
+    pub fn close(&self) {
+        self.outbox.is_closed.set(true);
+        self.outbox.closed.notify_all();
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+/// Runs until the connection breaks or its [`Link`] is closed.
+pub(super) async fn run(
+    network: &Network,
+    socket: &Socket,
+    mut reader: Reader,
+    peer: corelane_quorum::peer::Hello,
+    was_dialled: bool,
+) -> io::Result<()> {
+    let id = network.links_opened.replace(network.links_opened.get() + 1);
+    let version = peer.highest_version.min(network.me.highest_version);
+    let (outbox, from) = (Rc::new(Outbox::default()), peer.incarnation);
+    let link = Link { id, version, outbox: outbox.clone() };
+    network.report(NetworkEvent::Opened { peer, link, was_dialled });
+
+    let read = async {
+        loop {
+            let (header, body) = reader.next(MAX_PEERS_FRAME_BYTES).await?;
+            if (header.api_key, header.api_version) != (PEER_API, version) {
+                return Err(wire::invalid("a frame has the wrong API key or version"));
+            }
+            let room = network.unread.acquire(body.len()).await;
+            let frame = Box::new(unseal(&body).map_err(wire::invalid)?);
+            network.report(NetworkEvent::Received { from, link: id, frame, _room: room });
+        }
+    };
+    let write = async {
+        loop {
+            let mut frames = outbox.frames.take();
+            outbox.bytes.set(0);
+            match frames.is_empty() {
+                true => outbox.filled.notified().await,
+                false => network.io.send(socket, &mut frames, false).await?,
+            }
+        }
+    };
+    let closed = async {
+        while !outbox.is_closed.get() {
+            outbox.closed.notified().await;
+        }
+        Ok(())
+    };
+    let outcome = future::or(closed, future::or(read, write)).await;
+    socket.shutdown();
+    network.report(NetworkEvent::Closed { from, link: id });
+    outcome
+}

@@ -1,0 +1,248 @@
+//! The tasks that make and take connections on the controller listener.
+//!
+//! Every node keeps a connection to every controller that it knows of. So a new leader can reach
+//! everyone at once, and a process that dies is missed by all.
+
+mod link;
+mod wire;
+
+use std::{cell::Cell, io, rc::Rc, time::Duration};
+
+use bytes::Bytes;
+use corelane_protocol::{Encoder, RequestHeader, Uuid};
+use corelane_quorum::{
+    peer::{Frame, Hello},
+    seal, unseal,
+};
+use futures_lite::future;
+
+pub(super) use self::link::{Link, LinkId};
+use self::wire::{MAX_STRANGERS_FRAME_BYTES, PEER_API, Reader};
+use super::{ControllerClient, Event};
+use crate::{
+    api,
+    config::Address,
+    platform::{
+        Io, Listener, ReplyTo, Sender, Socket,
+        sync::{Permit, Semaphore},
+    },
+};
+
+const HELLO_VERSION: i16 = 1;
+const MAX_UNREAD_BYTES: usize = 16 << 20;
+const MAX_CONNECTIONS: usize = 1024;
+const FIRST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const IDLE_TOOL_TIMEOUT: Duration = Duration::from_secs(600);
+
+pub(super) enum NetworkEvent {
+    Opened {
+        peer: Hello,
+        link: Link,
+        was_dialled: bool,
+    },
+    Received {
+        from: Uuid,
+        link: LinkId,
+        frame: Box<Frame>,
+        _room: Permit,
+    },
+    Closed {
+        from: Uuid,
+        link: LinkId,
+    },
+    /// A configured address has answered, with this incarnation.
+    Reached {
+        address: Address,
+        peer: Uuid,
+    },
+    /// Nothing listens where this incarnation did, or another one does.
+    Dead(Hello),
+    /// Nothing listens where the broker with this incarnation takes clients.
+    Refused(Uuid),
+}
+
+/// Ends its task when dropped.
+pub(super) struct Task {
+    _keep_alive: ReplyTo<()>,
+}
+
+pub(super) struct Network {
+    pub io: Io,
+    pub me: Hello,
+    session_timeout: Duration,
+    events: Sender<Event>,
+    unread: Semaphore,
+    links_opened: Cell<u64>,
+}
+
+impl Network {
+    pub fn new(io: Io, me: Hello, session_timeout: Duration, events: Sender<Event>) -> Rc<Self> {
+        let (unread, links_opened) = (Semaphore::new(MAX_UNREAD_BYTES), Cell::new(0));
+        Rc::new(Self { io, me, session_timeout, events, unread, links_opened })
+    }
+
+    /// Keeps a link to whichever controller is at `address`.
+    pub fn dial(self: &Rc<Self>, address: Address) -> Task {
+        let network = self.clone();
+        self.spawn(async move { network.keep_dialling(&address).await })
+    }
+
+    /// Finds out whether a broker is gone. A killed process holds its port a moment longer than
+    /// its connections, so one success proves nothing.
+    pub fn probe(self: &Rc<Self>, broker: Uuid, address: Address) -> Task {
+        let network = self.clone();
+        self.spawn(async move {
+            let mut pause = FIRST_PAUSE;
+            while pause < 2 * LONGEST_PAUSE {
+                if network.connect(&address).await.is_err_and(|error| is_refusal(&error)) {
+                    return network.report(NetworkEvent::Refused(broker));
+                }
+                network.io.sleep(pause).await;
+                pause *= 2;
+            }
+        })
+    }
+
+    /// Serves other nodes, and tools that were given a controller's address.
+    pub fn accept(self: &Rc<Self>, listener: Listener, client: ControllerClient) -> Task {
+        let network = self.clone();
+        self.spawn(async move {
+            let slots = Semaphore::new(MAX_CONNECTIONS);
+            loop {
+                let slot = slots.acquire(1).await;
+                let Ok(socket) = network.io.accept(&listener).await else {
+                    network.io.sleep(LONGEST_PAUSE).await;
+                    continue;
+                };
+                let (served_by, client) = (network.clone(), client.clone());
+                network.io.spawn(async move {
+                    if let Err(error) = served_by.serve(&socket, &client).await {
+                        log_failure(&socket, &error);
+                    }
+                    drop(slot);
+                });
+            }
+        })
+    }
+
+    fn spawn(&self, work: impl Future<Output = ()> + 'static) -> Task {
+        let (keep_alive, dropped) = self.io.reply();
+        self.io.spawn(future::or(async { dropped.await.unwrap_or_default() }, work));
+        Task { _keep_alive: keep_alive }
+    }
+
+    fn report(&self, event: NetworkEvent) {
+        self.events.send(Event::Network(event));
+    }
+
+    async fn keep_dialling(self: &Rc<Self>, address: &Address) {
+        let (mut last_peer, mut pause) = (None::<Hello>, FIRST_PAUSE);
+        loop {
+            match self.greet(address).await {
+                Ok((socket, reader, peer)) => {
+                    let former = last_peer.replace(peer.clone());
+                    if let Some(former) = former.filter(|it| it.incarnation != peer.incarnation) {
+                        self.report(NetworkEvent::Dead(former));
+                    }
+                    let (incarnation, opened_at) = (peer.incarnation, self.io.now());
+                    self.report(NetworkEvent::Reached {
+                        address: address.clone(),
+                        peer: incarnation,
+                    });
+                    if incarnation == self.me.incarnation {
+                        return;
+                    }
+                    // A task of its own, so that its end is reported even if this one is dropped.
+                    let (network, (end, ended)) = (self.clone(), self.io.reply::<()>());
+                    self.io.spawn(async move {
+                        if let Err(error) = link::run(&network, &socket, reader, peer, true).await {
+                            log_failure(&socket, &error);
+                        }
+                        drop(end);
+                    });
+                    ended.await;
+                    if self.io.now() > opened_at + pause {
+                        pause = FIRST_PAUSE;
+                        continue;
+                    }
+                }
+                Err(error) if is_refusal(&error) => {
+                    last_peer.take().into_iter().for_each(|it| self.report(NetworkEvent::Dead(it)));
+                }
+                Err(error) => tracing::debug!("cannot reach the controller at {address}: {error}"),
+            }
+            self.io.sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    async fn connect(&self, address: &Address) -> io::Result<Socket> {
+        self.within(CONNECT_TIMEOUT, self.io.connect(&address.host, address.port)).await
+    }
+
+    async fn greet(&self, address: &Address) -> io::Result<(Socket, Reader, Hello)> {
+        let socket = self.connect(address).await?;
+        let mut reader = Reader::new(&self.io, &socket);
+        self.send_hello(&socket).await?;
+        let answer = reader.next(MAX_STRANGERS_FRAME_BYTES);
+        let (header, body) = self.within(self.session_timeout, answer).await?;
+        Ok((socket, reader, read_hello(&header, &body)?))
+    }
+
+    async fn send_hello(&self, socket: &Socket) -> io::Result<()> {
+        self.io.send(socket, &mut vec![wire::encode(HELLO_VERSION, &seal(&self.me))], false).await
+    }
+
+    async fn serve(&self, socket: &Socket, client: &ControllerClient) -> io::Result<()> {
+        let (mut reader, mut replies) = (Reader::new(&self.io, socket), Encoder::new());
+        let mut patience = self.session_timeout;
+        loop {
+            let (header, body) =
+                self.within(patience, reader.next(MAX_STRANGERS_FRAME_BYTES)).await?;
+            if header.api_key == PEER_API {
+                let peer = read_hello(&header, &body)?;
+                self.send_hello(socket).await?;
+                return match peer.incarnation == self.me.incarnation {
+                    true => Ok(()),
+                    false => link::run(self, socket, reader, peer, false).await,
+                };
+            }
+            let answered = api::answer_on_controller(&self.io, client, &header, body, &mut replies);
+            answered.await.map_err(wire::invalid)?;
+            patience = IDLE_TOOL_TIMEOUT;
+            self.within(patience, self.io.send(socket, &mut vec![replies.take().0], false)).await?;
+        }
+    }
+
+    async fn within<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = io::Result<T>>,
+    ) -> io::Result<T> {
+        let outcome = self.io.timeout_at(self.io.now() + limit, work).await;
+        outcome.unwrap_or_else(|| Err(io::ErrorKind::TimedOut.into()))
+    }
+}
+
+fn read_hello(header: &RequestHeader, body: &Bytes) -> io::Result<Hello> {
+    if (header.api_key, header.api_version) != (PEER_API, HELLO_VERSION) {
+        return Err(wire::invalid("it does not greet as a Corelane node does"));
+    }
+    let hello: Hello = unseal(body).map_err(wire::invalid)?;
+    if hello.id.node.0 < 0 || hello.highest_version < 1 {
+        return Err(wire::invalid("its greeting has an invalid node id or version"));
+    }
+    Ok(hello)
+}
+
+fn is_refusal(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::ConnectionRefused
+}
+
+fn log_failure(socket: &Socket, error: &io::Error) {
+    if error.kind() == io::ErrorKind::InvalidData {
+        tracing::warn!("closing the controller connection with {:?}: {error}", socket.peer_addr());
+    }
+}
