@@ -11,3 +11,5 @@ pub mod platform;
 mod quota;
 mod replication;
 mod shard;
+#[cfg(test)]
+mod simulation;

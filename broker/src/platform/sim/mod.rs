@@ -62,6 +62,15 @@ struct World {
     network: Arc<Mutex<Network>>,
 }
 
+thread_local! {
+    static WHEREABOUTS: RefCell<(Instant, String)> = const { RefCell::new((START, String::new())) };
+}
+
+/// The time since the start, and the host whose code is running. For log lines.
+pub fn whereabouts() -> (Duration, String) {
+    WHEREABOUTS.with_borrow(|(now, host)| (*now - START, host.clone()))
+}
+
 /// Ignores poison, so that a failed test unwinds with its own message.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -83,6 +92,13 @@ impl World {
         let time = self.now.get().duration_since(START).as_nanos() as u64;
         let what = corelane_protocol::crc32c(what.as_bytes());
         self.trace.set(mix(mix(mix(self.trace.get(), time), what.into()), detail));
+    }
+
+    fn enter(&self, machine: &Machine) {
+        WHEREABOUTS.with_borrow_mut(|(now, host)| {
+            *now = self.now.get();
+            host.clone_from(&machine.name);
+        });
     }
 
     fn new_id(&self) -> u64 {
@@ -161,6 +177,7 @@ impl Sim {
         loop {
             if woken.is_set() {
                 woken.clear();
+                world.enter(&self.own_core.machine);
                 if let Poll::Ready(output) = test.as_mut().poll(&mut Context::from_waker(&waker)) {
                     return output;
                 }
@@ -175,6 +192,7 @@ impl Sim {
             } else {
                 if !runnable.is_empty() {
                     let chosen = world.rng.borrow_mut().usize(..runnable.len());
+                    world.enter(&runnable[chosen].machine);
                     runnable[chosen].run_turn();
                     runnable.clear();
                 }

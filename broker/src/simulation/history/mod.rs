@@ -1,0 +1,195 @@
+//! All that clients saw of each partition, and the rules that it must obey.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::client::PartitionKey;
+use crate::platform::Instant;
+
+/// Unique in a run. A writer writes to one partition, with rising serials.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Value {
+    pub(super) writer: u32,
+    pub(super) serial: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Event {
+    NewWriter(u32),
+    Acknowledged {
+        offset: i64,
+        value: Value,
+    },
+    Read {
+        observer: u32,
+        offset: i64,
+        value: Value,
+    },
+    /// The answer to a question for the latest offset.
+    End {
+        observer: u32,
+        offset: i64,
+    },
+    /// A fetch was refused, and the same leader then said that the log starts at `start`.
+    OutOfRange {
+        offset: i64,
+        start: i64,
+    },
+    /// A leader said that what a consumer had read is not in its log.
+    Diverged {
+        offset: i64,
+    },
+    /// A producer that skipped nothing was told that it had.
+    OutOfSequence {
+        writer: u32,
+    },
+}
+
+/// What a partition holds once the run is over.
+#[derive(Clone, Debug, Default)]
+pub(super) struct FinalLog {
+    pub(super) start: i64,
+    pub(super) values: Vec<Value>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Violation {
+    AcknowledgedButLost { offset: i64, value: Value },
+    ReadButVanished { offset: i64, value: Value },
+    TwoValues { offset: i64, first: Value, second: Value },
+    Duplicated { value: Value, offsets: [i64; 2] },
+    Reordered { offset: i64, value: Value, after: Value },
+    NeverSent { offset: i64, value: Value },
+    EndFell { from: i64, to: i64 },
+    FalseOutOfRange { offset: i64 },
+    FalseDivergence { offset: i64 },
+    FalseSequenceError { writer: u32 },
+    DeletedWithoutRetention { start: i64 },
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    pub(super) events: BTreeMap<PartitionKey, Vec<(Instant, Event)>>,
+    /// By topic: when it last suffered more than its settings promise to survive.
+    excused_until: BTreeMap<String, Instant>,
+}
+
+impl History {
+    pub(super) fn record(&mut self, key: &PartitionKey, since: Instant, event: Event) {
+        self.events.entry(key.clone()).or_default().push((since, event));
+    }
+
+    /// What clients saw of this topic up to `now` may be lost.
+    pub(super) fn excuse(&mut self, topic: &str, now: Instant) {
+        self.excused_until.insert(topic.to_owned(), now);
+    }
+
+    pub(super) fn is_excused(&self, topic: &str) -> bool {
+        self.excused_until.contains_key(topic)
+    }
+
+    /// `log` is `None` for a partition that was deleted.
+    pub(super) fn judge(
+        &self,
+        key: &PartitionKey,
+        has_retention: bool,
+        log: Option<&FinalLog>,
+    ) -> Result<(), Violation> {
+        let excused_until = self.excused_until.get(&*key.topic).copied();
+        let remembers_producers = excused_until.is_none() && !has_retention;
+        let mut judge = Judge { log, remembers_producers, ..Judge::default() };
+        for (since, event) in self.events.get(key).into_iter().flatten() {
+            if let Event::NewWriter(writer) = event {
+                judge.writers.insert(*writer);
+            } else if Some(*since) > excused_until {
+                judge.event(*event)?;
+            }
+        }
+        match log {
+            Some(log) if log.start > 0 && !has_retention => {
+                Err(Violation::DeletedWithoutRetention { start: log.start })
+            }
+            Some(log) => judge.sequence((log.start..).zip(log.values.iter().copied())),
+            None => judge.sequence(judge.values.iter().map(|(offset, value)| (*offset, *value))),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Judge<'a> {
+    log: Option<&'a FinalLog>,
+    remembers_producers: bool,
+    writers: BTreeSet<u32>,
+    values: BTreeMap<i64, Value>,
+    /// How far each observer knows the log to reach.
+    known_ends: BTreeMap<u32, i64>,
+}
+
+impl Judge<'_> {
+    fn event(&mut self, event: Event) -> Result<(), Violation> {
+        match event {
+            Event::Acknowledged { offset, value } if self.is_missing(offset, value) => {
+                Err(Violation::AcknowledgedButLost { offset, value })
+            }
+            Event::Read { offset, value, .. } if self.is_missing(offset, value) => {
+                Err(Violation::ReadButVanished { offset, value })
+            }
+            Event::Acknowledged { offset, value } => self.place(offset, value),
+            Event::Read { observer, offset, value } => {
+                let known = self.known_ends.entry(observer).or_default();
+                *known = (offset + 1).max(*known);
+                self.place(offset, value)
+            }
+            Event::End { observer, offset } => {
+                let last = self.log.map(|log| log.start + log.values.len() as i64);
+                match (self.known_ends.insert(observer, offset), last) {
+                    (Some(from), _) if from > offset => {
+                        Err(Violation::EndFell { from, to: offset })
+                    }
+                    (_, Some(to)) if offset > to => Err(Violation::EndFell { from: offset, to }),
+                    _ => Ok(()),
+                }
+            }
+            Event::OutOfRange { offset, start } if offset >= start => {
+                Err(Violation::FalseOutOfRange { offset })
+            }
+            Event::Diverged { offset } => Err(Violation::FalseDivergence { offset }),
+            Event::OutOfSequence { writer } if self.remembers_producers => {
+                Err(Violation::FalseSequenceError { writer })
+            }
+            Event::NewWriter(_) | Event::OutOfRange { .. } | Event::OutOfSequence { .. } => Ok(()),
+        }
+    }
+
+    fn is_missing(&self, offset: i64, value: Value) -> bool {
+        self.log.is_some_and(|log| {
+            offset >= log.start && log.values.get((offset - log.start) as usize) != Some(&value)
+        })
+    }
+
+    fn place(&mut self, offset: i64, second: Value) -> Result<(), Violation> {
+        match self.values.insert(offset, second) {
+            Some(first) if first != second => Err(Violation::TwoValues { offset, first, second }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Each value was sent, appears once, and follows its writer's earlier ones.
+    fn sequence(&self, log: impl Iterator<Item = (i64, Value)>) -> Result<(), Violation> {
+        let (mut offsets, mut newest) = (BTreeMap::new(), BTreeMap::new());
+        for (offset, value) in log {
+            if !self.writers.contains(&value.writer) {
+                return Err(Violation::NeverSent { offset, value });
+            }
+            if let Some(first) = offsets.insert(value, offset) {
+                return Err(Violation::Duplicated { value, offsets: [first, offset] });
+            }
+            if let Some(after) = newest.insert(value.writer, value).filter(|after| *after > value) {
+                return Err(Violation::Reordered { offset, value, after });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,2 @@
+mod log_model;
+mod random;
