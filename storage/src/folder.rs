@@ -28,7 +28,7 @@ pub struct Found {
 }
 
 /// Whose records a folder holds.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Identity {
     pub(crate) id: PartitionId,
     /// The log's generation when the folder was made.
@@ -86,8 +86,14 @@ pub(crate) async fn create(
     first_offset: Offset,
 ) -> Result<(), StorageError> {
     disk.create_dir(dir).await.at(dir)?;
-    if holds_segments(disk, dir).await? {
+    // A deleted namesake's folder may be waiting to be set aside.
+    let is_anothers = self::identity(disk, dir).await?.is_some_and(|found| found != identity);
+    if is_anothers || holds_segments(disk, dir).await? {
         return Err(StorageError::Foreign { path: dir.to_owned() });
+    }
+    // An attempt that a crash ended may have left a first segment for another offset.
+    if remove_our_files(disk, dir).await? > 0 {
+        disk.sync_dir(dir).await.at(dir)?;
     }
     let first_segment = dir.join(FileKind::Records.file_name(first_offset));
     disk.open(&first_segment, OpenMode::Create).await.at(&first_segment)?;
@@ -111,14 +117,19 @@ pub(crate) async fn sync_parent(disk: &impl Disk, dir: &Path) -> Result<(), Stor
     disk.sync_dir(parent).await.syncing(parent)
 }
 
+/// Returns how many there were.
+async fn remove_our_files(disk: &impl Disk, dir: &Path) -> Result<usize, StorageError> {
+    let mut entries = disk.list_dir(dir).await.at(dir)?;
+    entries.retain(|entry| !entry.is_dir && names::is_ours(&entry.name));
+    for path in entries.iter().map(|entry| dir.join(&entry.name)) {
+        ignore_missing(disk.remove_file(&path).await).at(&path)?;
+    }
+    Ok(entries.len())
+}
+
 /// Removes our files from a folder that was set aside, and the folder if nothing else is in it.
 pub async fn remove(disk: &impl Disk, dir: &Path) -> Result<(), StorageError> {
-    for entry in disk.list_dir(dir).await.at(dir)? {
-        if !entry.is_dir && names::is_ours(&entry.name) {
-            let path = dir.join(entry.name);
-            ignore_missing(disk.remove_file(&path).await).at(&path)?;
-        }
-    }
+    remove_our_files(disk, dir).await?;
     match disk.remove_dir(dir).await {
         Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {
             tracing::warn!(

@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use corelane_storage::{PartitionId, folder, journal};
+use corelane_storage::{LastStop, PartitionId, folder, journal};
 
-use super::NodeError;
+use super::{NodeError, data_dir::PreviousRun};
 use crate::{
     config::Config,
     platform::Io,
@@ -21,7 +21,16 @@ pub(super) struct Leftovers {
 }
 
 impl Leftovers {
-    pub(super) async fn find(io: &Io, config: &Config) -> Result<Self, NodeError> {
+    pub(super) async fn find(
+        io: &Io,
+        config: &Config,
+        previous_run: PreviousRun,
+    ) -> Result<Self, NodeError> {
+        let last_stop = match previous_run {
+            PreviousRun::Clean => LastStop::Clean,
+            PreviousRun::CrashedThisBoot => LastStop::Killed,
+            PreviousRun::Fresh | PreviousRun::Lost => LastStop::Unknown,
+        };
         let mut leftovers = Self::default();
         for (place, log_dir) in config.log_dirs.iter().enumerate() {
             let found = folder::discover(io, log_dir).await?;
@@ -31,6 +40,7 @@ impl Leftovers {
                     return Err(NodeError::TwoFolders { first, second: path });
                 }
                 *known_place = place;
+                recovery.last_stop = last_stop;
             }
             for (id, mut entries) in journal::read_all(io, log_dir).await? {
                 leftovers
@@ -57,7 +67,10 @@ impl Leftovers {
             && let Some((place, path)) = self.unidentified.remove(name)
         {
             let journalled = found.map(|(_, recovery)| recovery.journalled).unwrap_or_default();
-            return Some((place, Recovery { folder: Some(path), journalled }));
+            return Some((
+                place,
+                Recovery { folder: Some(path), journalled, ..Recovery::default() },
+            ));
         }
         found
     }

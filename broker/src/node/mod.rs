@@ -124,7 +124,7 @@ async fn run_broker(
     )
     .await?;
 
-    let mut leftovers = Leftovers::find(&io, &config).await?;
+    let mut leftovers = Leftovers::find(&io, &config, dirs.previous_run).await?;
     let plan = placement.advance(&image, &mut leftovers);
     leftovers.clear_away(&io).await;
     let all_recovered = cores.publish(plan).await;

@@ -15,7 +15,7 @@ const RECHECK_CANDIDATES: Duration = Duration::from_millis(250);
 const TELL_FOLLOWERS: Duration = Duration::from_millis(250);
 const TELL_SERVING_FOLLOWERS: Duration = Duration::from_millis(5);
 /// Stands for the epoch of a broker that is in the ISR already.
-const NO_BROKER_EPOCH: i64 = -1;
+pub(crate) const NO_BROKER_EPOCH: i64 = -1;
 
 impl Partition {
     pub(super) fn max_lag(&self) -> Duration {

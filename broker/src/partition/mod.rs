@@ -23,6 +23,7 @@ use slab::Slab;
 
 pub(crate) use self::{
     append::Acks,
+    isr::NO_BROKER_EPOCH,
     offsets::{OffsetQuery, QueryTarget},
     read::{FetchQuery, Fetched, Reader, Taken},
     receipts::{Outcome, Receipts},

@@ -1,6 +1,7 @@
-//! The life of the partitions on a core: opening, upkeep, deletion and stopping.
+//! The life of the partitions on a core: changes, upkeep, deletion and stopping.
 
 use std::{
+    io::ErrorKind,
     path::{Path, PathBuf},
     rc::Rc,
     sync::Arc,
@@ -8,28 +9,25 @@ use std::{
 };
 
 use corelane_quorum::PartitionState;
-use corelane_storage::{Disk, Log, PartitionId, StorageError, folder, journal::Entry};
+use corelane_storage::{Disk, PartitionId, StorageError, folder};
 use futures_util::{StreamExt, stream};
 
-use super::Shard;
-use crate::{
-    config::TopicConfig,
-    partition::{Partition, log_settings},
-    platform::Io,
+use super::{
+    Shard,
+    opening::{Offline, Opening},
 };
+use crate::{config::TopicConfig, partition::Partition, platform::Io};
 
 const CONCURRENT_PARTITIONS: usize = 16;
+const RETRY_DELETION: Duration = Duration::from_secs(1);
 const IDLE_FILE_SWEEP: Duration = Duration::from_secs(30);
 /// Partitions that a pass over all of them visits before it lets other work run.
 const SLICE: usize = 128;
 
+#[derive(Clone)]
 pub(super) enum Hosted {
     Online(Rc<Partition>),
-    /// It could not be recovered. Its files stay as they are.
-    Offline {
-        dir: PathBuf,
-        may_delete: bool,
-    },
+    Offline(Rc<Offline>),
 }
 
 /// What a new metadata image asks of one core.
@@ -39,22 +37,6 @@ pub(crate) enum Change {
     Remove(PartitionId),
 }
 
-pub(crate) struct Opening {
-    /// As in `orders-3`.
-    pub(crate) name: String,
-    pub(crate) log_dir: usize,
-    pub(crate) config: Arc<TopicConfig>,
-    pub(crate) assignment: Arc<PartitionState>,
-    pub(crate) recovery: Recovery,
-}
-
-/// What earlier runs left of a partition.
-#[derive(Default)]
-pub(crate) struct Recovery {
-    pub(crate) folder: Option<PathBuf>,
-    pub(crate) journalled: Vec<Entry>,
-}
-
 impl Shard {
     /// Returns whether every change worked.
     pub(crate) async fn apply(self: Rc<Self>, changes: Vec<Change>) -> bool {
@@ -62,7 +44,13 @@ impl Shard {
             Change::Open(id, opening) => self.open(id, opening).await,
             Change::Remove(id) => self.remove(id).await,
             Change::Update(id, config, assignment) => {
-                self.partition(id).map(|partition| partition.update(config, assignment)).is_ok()
+                let hosted = self.hosted(id);
+                hosted
+                    .map(|hosted| match hosted {
+                        Hosted::Online(partition) => partition.update(config, assignment),
+                        Hosted::Offline(offline) => offline.update(config, assignment),
+                    })
+                    .is_some()
             }
         })
         .await
@@ -90,50 +78,20 @@ impl Shard {
             .await
     }
 
-    async fn open(&self, id: PartitionId, opening: Opening) -> bool {
-        let Opening { name, log_dir, config, assignment, recovery } = opening;
-        let store = self.stores[log_dir].clone();
-        let dir = recovery.folder.clone().unwrap_or_else(|| store.log_dir.join(&name));
-        let (files, settings) =
-            (self.storage.files.clone(), log_settings(&self.node.config, &config));
-        let recovered = async {
-            let log = match recovery.folder {
-                Some(dir) => Log::open(files, dir, id, settings, self.io.wall_ms()).await?,
-                // The partition epoch has risen since any earlier replica here was removed.
-                None => Log::new(
-                    files,
-                    dir.clone(),
-                    id,
-                    settings,
-                    (assignment.partition_epoch as u64) << 32,
-                ),
-            };
-            log.replay(recovery.journalled, self.io.wall_ms()).await?;
-            if config.flush_messages == 1 {
-                // A retry, or a leader, is about to be told that these records are safe.
-                log.sync().await?;
-            }
-            Ok::<_, StorageError>(log)
-        };
-        let hosted = match recovered.await {
-            Ok(log) => Hosted::Online(Partition::new(id, name, log, store, config, assignment)),
-            Err(error) => {
-                tracing::error!("{name} is offline: {error}");
-                Hosted::Offline { dir, may_delete: !matches!(error, StorageError::Foreign { .. }) }
-            }
-        };
-        let is_online = matches!(hosted, Hosted::Online(_));
-        self.partitions.borrow_mut().insert(id, hosted);
-        is_online
+    fn hosted(&self, id: PartitionId) -> Option<Hosted> {
+        self.partitions.borrow().get(&id).cloned()
     }
 
     async fn remove(&self, id: PartitionId) -> bool {
+        let mut dir = None;
+        if let Some(Hosted::Offline(offline)) = self.hosted(id) {
+            dir = offline.give_up().await;
+        }
+        // A last attempt may have opened it meanwhile.
         let removed = self.partitions.borrow_mut().remove(&id);
-        let dir = match removed {
-            Some(Hosted::Online(partition)) => partition.discard().await,
-            Some(Hosted::Offline { dir, may_delete }) => may_delete.then_some(dir),
-            None => None,
-        };
+        if let Some(Hosted::Online(partition)) = removed {
+            dir = partition.discard().await;
+        }
         match dir {
             Some(dir) => discard_folder(&self.io, &dir).await,
             None => true,
@@ -144,7 +102,7 @@ impl Shard {
         let partitions = self.partitions.borrow();
         let online = partitions.values().filter_map(|hosted| match hosted {
             Hosted::Online(partition) => Some(partition.clone()),
-            Hosted::Offline { .. } => None,
+            Hosted::Offline(_) => None,
         });
         online.collect()
     }
@@ -171,13 +129,31 @@ impl Shard {
     }
 }
 
-/// Frees a partition folder's name now, and removes its files in the background.
+/// Frees a partition folder's name, and removes its files in the background. Returns false if the
+/// name too is left for later; a namesake takes no records until then.
 pub(crate) async fn discard_folder(io: &Io, dir: &Path) -> bool {
-    let aside = folder::set_aside(io, dir, io.random()).await;
-    aside
-        .map(|aside| remove_in_background(io, aside))
-        .inspect_err(|error| tracing::error!("cannot delete a partition: {error}"))
-        .is_ok()
+    let Err(error) = free_name(io, dir).await else { return true };
+    tracing::error!("cannot delete a partition yet: {error}");
+    let (disk, dir) = (io.clone(), dir.to_owned());
+    io.spawn(async move {
+        while free_name(&disk, &dir).await.is_err() {
+            disk.sleep(RETRY_DELETION).await;
+        }
+    });
+    false
+}
+
+async fn free_name(io: &Io, dir: &Path) -> Result<(), StorageError> {
+    match folder::set_aside(io, dir, io.random()).await {
+        Ok(aside) => remove_in_background(io, aside),
+        Err(StorageError::Io { source, .. }) if source.kind() == ErrorKind::NotFound => {}
+        // The folder was renamed, and the name may soon be another's.
+        Err(error @ StorageError::SyncFailed { .. }) => {
+            tracing::warn!("a deleted partition's files stay until the next start: {error}")
+        }
+        Err(error) => return Err(error),
+    }
+    Ok(())
 }
 
 pub(crate) fn remove_in_background(io: &Io, set_aside: PathBuf) {

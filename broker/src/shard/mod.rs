@@ -1,6 +1,7 @@
 //! What one core owns, and how other cores reach it.
 
 mod hosting;
+mod opening;
 mod peers;
 mod producer_ids;
 mod scatter;
@@ -15,7 +16,8 @@ use rustc_hash::FxHashMap;
 
 use self::{hosting::Hosted, producer_ids::ProducerIds, watches::Watches};
 pub(crate) use self::{
-    hosting::{Change, Opening, Recovery, discard_folder, remove_in_background},
+    hosting::{Change, discard_folder, remove_in_background},
+    opening::{Opening, Recovery},
     peers::{CoreId, Cores, Job},
     scatter::ByCore,
     view::{Home, Route, TopicKey, TopicView, View},
@@ -105,7 +107,7 @@ impl Shard {
     pub(crate) fn partition(&self, id: PartitionId) -> Result<Rc<Partition>, ErrorCode> {
         match self.partitions.borrow().get(&id) {
             Some(Hosted::Online(partition)) => Ok(partition.clone()),
-            Some(Hosted::Offline { .. }) => Err(ErrorCode::KAFKA_STORAGE_ERROR),
+            Some(Hosted::Offline(_)) => Err(ErrorCode::KAFKA_STORAGE_ERROR),
             None => Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
         }
     }

@@ -115,6 +115,7 @@ impl<D: Disk> Log<D> {
         };
         self.forget_files();
         self.has_folder.set(false);
+        self.half_deleted.set(None);
         self.name_synced_through.set(None);
         self.with(|state| {
             *state = LogState::new(self.id, state.settings, offset, state.generation + 1)

@@ -20,6 +20,7 @@ use corelane_protocol::Offset;
 pub use self::{
     find_time::TimedOffset,
     read::{FileRange, ReadLimit, Slice},
+    recover::LastStop,
 };
 use crate::{
     Disk, FileCache, LogSettings, LogState, OpenMode, PartitionId, StorageError,
@@ -44,6 +45,8 @@ pub struct Log<D: Disk> {
     has_folder: Cell<bool>,
     /// The newest segment whose name is known to survive power loss.
     name_synced_through: Cell<Option<Offset>>,
+    /// A segment that retention has dropped, but whose files are not all gone yet.
+    half_deleted: Cell<Option<Offset>>,
     sync_failed: Cell<bool>,
     closed: Cell<bool>,
 }
@@ -67,6 +70,7 @@ impl<D: Disk> Log<D> {
             upkeep: Lane::default(),
             has_folder: Cell::new(false),
             name_synced_through: Cell::new(None),
+            half_deleted: Cell::new(None),
             sync_failed: Cell::new(false),
             closed: Cell::new(false),
         }

@@ -17,6 +17,17 @@ use crate::{
     stored,
 };
 
+/// How the run that last used a log ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum LastStop {
+    Clean,
+    /// The process died, but the kernel still has all that it was given.
+    Killed,
+    /// Power may have failed, or a sync.
+    #[default]
+    Unknown,
+}
+
 /// The sizes of the files of each segment that has records, by base offset.
 type Listing = BTreeMap<Offset, FileSizes>;
 
@@ -34,6 +45,7 @@ impl<D: Disk> Log<D> {
         dir: PathBuf,
         id: PartitionId,
         settings: LogSettings,
+        last_stop: LastStop,
         now_ms: i64,
     ) -> Result<Self, StorageError> {
         let log = Self::new(files, dir, id, settings, 0);
@@ -43,13 +55,33 @@ impl<D: Disk> Log<D> {
             return Err(StorageError::Foreign { path: log.dir });
         };
         log.has_folder.set(true);
-        let listing = log.list_segments().await?;
+        match log.recover(identity.generation, last_stop, now_ms).await {
+            Ok(()) => Ok(log),
+            Err(error) => {
+                log.close().await;
+                Err(error)
+            }
+        }
+    }
+
+    async fn recover(
+        &self,
+        generation: u64,
+        last_stop: LastStop,
+        now_ms: i64,
+    ) -> Result<(), StorageError> {
+        let (id, settings) = (self.id, self.with(|state| state.settings));
+        if last_stop != LastStop::Clean {
+            // The process may have died between changing a name and syncing it.
+            self.disk().sync_dir(&self.dir).await.at(&self.dir)?;
+        }
+        let listing = self.list_segments().await?;
         let first_base = listing.keys().next().copied().unwrap_or(Offset(0));
         let last_base = listing.keys().next_back().copied().unwrap_or(Offset(0));
-        log.with(|state| *state = LogState::new(id, settings, first_base, identity.generation));
+        self.with(|state| *state = LogState::new(id, settings, first_base, generation));
         let mut may_cut_from = first_base;
-        match log.load_checkpoint(settings).await {
-            Ok(Some(state)) => log.resume(state, &listing).await?,
+        match self.load_checkpoint(settings).await {
+            Ok(Some(state)) => self.resume(state, &listing).await?,
             Ok(None) => {}
             Err(StorageError::Damaged { path, what }) => {
                 tracing::warn!(
@@ -58,12 +90,15 @@ impl<D: Disk> Log<D> {
                 );
                 // The recovery point is unknown, so only the last segment can be a torn tail.
                 may_cut_from = last_base;
-                log.with(|state| state.changed = true);
+                self.with(|state| state.changed = true);
             }
             Err(error) => return Err(error),
         }
-        log.scan_tail(&listing, may_cut_from, now_ms).await?;
-        Ok(log)
+        self.scan_tail(&listing, may_cut_from, now_ms).await?;
+        if last_stop == LastStop::Unknown {
+            self.rewrite_tail().await?;
+        }
+        Ok(())
     }
 
     /// Appends the journal's batches that did not reach a segment. Afterwards the log is as safe

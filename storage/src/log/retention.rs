@@ -30,6 +30,11 @@ impl<D: Disk> Log<D> {
         let _turn = self.upkeep.enter().await;
         loop {
             self.check_open()?;
+            // No later segment may go before this one has, or the files would have a gap.
+            if let Some(base_offset) = self.half_deleted.get() {
+                self.remove_segment_files(base_offset).await?;
+                self.half_deleted.set(None);
+            }
             let writing = self.writing.enter().await;
             let Some(base_offset) = self.with(|state| {
                 let oldest = state.segments[0].base_offset;
@@ -40,7 +45,7 @@ impl<D: Disk> Log<D> {
                 return Ok(());
             };
             drop(writing);
-            self.remove_segment_files(base_offset).await?;
+            self.half_deleted.set(Some(base_offset));
         }
     }
 }

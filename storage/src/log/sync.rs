@@ -13,6 +13,8 @@ use crate::{
     replace_whole, stored,
 };
 
+const REWRITE_BYTES: u64 = 1024 * 1024;
+
 impl<D: Disk> Log<D> {
     /// Writes and syncs the records appended so far.
     pub async fn sync(&self) -> Result<(), StorageError> {
@@ -24,6 +26,26 @@ impl<D: Disk> Log<D> {
             bases.retain(|base_offset| *base_offset < through);
             self.sync_files(&bases, &[FileKind::Records]).await?;
             self.with(|state| state.synced_end = through);
+        }
+        Ok(())
+    }
+
+    /// Writes what lies above the recovery point again, right after opening. A failed sync leaves
+    /// pages in the cache that count as clean, so no later sync would get them to the disk.
+    pub(super) async fn rewrite_tail(&self) -> Result<(), StorageError> {
+        let from = self.with(|state| state.synced_end);
+        for base_offset in self.bases_from(from) {
+            let size = self.with_segment(base_offset, |segment| segment.written_bytes)?;
+            let start = self.locate(base_offset, from.max(base_offset)).await?.start;
+            for position in (start..size).step_by(REWRITE_BYTES as usize) {
+                let file = self.file(base_offset, FileKind::Records, OpenMode::Existing).await?;
+                let (disk, len) = (self.disk(), REWRITE_BYTES.min(size - position) as usize);
+                let rewrite = async {
+                    let chunk = disk.read_at(&file, position, len).await?;
+                    disk.write_at(&file, position, vec![chunk]).await
+                };
+                rewrite.await.map_err(self.io_error(base_offset, FileKind::Records))?;
+            }
         }
         Ok(())
     }
