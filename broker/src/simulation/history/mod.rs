@@ -86,10 +86,6 @@ impl History {
         self.excused_until.insert(topic.to_owned(), now);
     }
 
-    pub(super) fn is_excused(&self, topic: &str) -> bool {
-        self.excused_until.contains_key(topic)
-    }
-
     /// `log` is `None` for a partition that was deleted.
     pub(super) fn judge(
         &self,

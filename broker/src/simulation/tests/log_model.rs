@@ -8,7 +8,7 @@ use corelane_protocol::{
     batch::{Batch, BatchBuilder},
 };
 use corelane_storage::{
-    FileCache, Log, LogSettings, PartitionId, ReadLimit, StorageError, folder,
+    FileCache, LastStop, Log, LogSettings, PartitionId, ReadLimit, StorageError, folder,
     journal::{self, Durability, Frame, JournalFile},
 };
 use futures_lite::future;
@@ -118,7 +118,7 @@ impl Session {
         let (settings, log_dir) = (model.borrow().settings, PathBuf::from(LOG_DIR));
         let files = Rc::new(FileCache::new(io.clone(), 4));
         let log = match folder::discover(&io, &log_dir).await?.partitions.pop() {
-            Some((_, dir)) => Log::open(files, dir, ID, settings, 0).await?,
+            Some((_, dir)) => Log::open(files, dir, ID, settings, LastStop::Unknown, 0).await?,
             None => Log::new(files, DIR.into(), ID, settings, 0),
         };
         let entries = journal::read_all(&io, &log_dir).await?.remove(&ID).unwrap_or_default();
@@ -132,6 +132,7 @@ impl Session {
     /// Accepts any outcome that the crash allows, and makes it the model's.
     async fn check_recovered(&self) {
         let (start, end) = self.log.with(|log| (log.start_offset().0, log.end_offset().0));
+        tracing::info!("recovered {start}..{end}");
         self.with(|model| {
             if let Some(offset) = model.restarting_at.take() {
                 (model.written_end, model.synced_end) = (0, 0);
@@ -272,15 +273,17 @@ impl Session {
     }
 
     async fn step(&mut self) {
-        match self.with(|model| model.rng.u8(..30)) {
-            choice @ 0..10 => self.append(choice < 7).await,
+        let choice = self.with(|model| model.rng.u8(..30));
+        tracing::info!("step {choice} on {:?}", self.with(|model| model.start..model.end()));
+        match choice {
+            0..10 => self.append(choice < 7).await,
             10..14 => self.check_any_read().await,
             14..17 => self.check_search().await,
             17..20 => {
                 future::zip(self.log.write_out(), self.check_any_read()).await.0.unwrap();
                 self.note_stored(true, false);
             }
-            choice @ 20..25 => {
+            20..25 => {
                 let syncing = async {
                     if choice < 22 { self.log.sync().await } else { self.log.checkpoint().await }
                 };
@@ -343,6 +346,7 @@ fn a_log_behaves_as_a_list_of_batches_through_crashes_and_damaged_indexes() {
             let most_us = pick(&mut rng, &[5000, 60_000, 200_000]);
             live(&sim, &model, 40, Duration::from_micros(rng.u64(..most_us)));
             if rng.bool() {
+                tracing::info!("power loss");
                 host.power_loss();
                 let model = &mut *model.borrow_mut();
                 model.written_end = model.synced_end;
