@@ -5,6 +5,8 @@ pub mod cli;
 mod config;
 mod connection;
 mod controller;
+mod coordinator;
+mod group;
 mod node;
 mod partition;
 pub mod platform;

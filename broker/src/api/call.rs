@@ -1,10 +1,16 @@
 //! What a handler knows besides its request.
 
-use std::{rc::Rc, sync::Arc};
+use std::{cell::Cell, net::SocketAddr, rc::Rc, sync::Arc};
 
+use corelane_protocol::RequestHeader;
 use corelane_quorum::Image;
 
-use crate::{config::Config, controller::ControllerClient, platform::Io, shard::Shard};
+use crate::{
+    config::Config,
+    controller::ControllerClient,
+    platform::Io,
+    shard::{CoreId, Shard},
+};
 
 pub(crate) struct Call<'a> {
     pub shard: &'a Rc<Shard>,
@@ -14,17 +20,29 @@ pub(crate) struct Call<'a> {
     /// The name of the listener that the request came in on.
     pub listener: &'a str,
     pub version: i16,
+    pub client_id: &'a str,
+    pub peer: SocketAddr,
+    /// Set by a handler whose request concerns one core alone, so that the connection may move there.
+    pub only_core: Cell<Option<CoreId>>,
 }
 
 impl<'a> Call<'a> {
-    pub(crate) fn new(shard: &'a Rc<Shard>, listener: &'a str, version: i16) -> Self {
+    pub(crate) fn new(
+        shard: &'a Rc<Shard>,
+        listener: &'a str,
+        peer: SocketAddr,
+        header: &'a RequestHeader,
+    ) -> Self {
         Self {
             shard,
             io: &shard.io,
             config: &shard.node.config,
             controller: &shard.node.controller,
             listener,
-            version,
+            version: header.api_version,
+            client_id: header.client_id.as_deref().unwrap_or_default(),
+            peer,
+            only_core: Cell::new(None),
         }
     }
 

@@ -1,32 +1,70 @@
-//! FindCoordinator. There are no coordinators yet, but librdkafka compresses with lz4 only for
-//! brokers that serve this API.
+//! FindCoordinator: the leader of the partition of an internal topic that a key belongs to.
 
-use corelane_protocol::{
-    ErrorCode,
-    messages::find_coordinator::{Coordinator, FindCoordinatorRequest, FindCoordinatorResponse},
-};
+use corelane_protocol::{ErrorCode, Str, messages::find_coordinator::*};
+use corelane_quorum::{Image, Refusal};
 
-use super::Call;
+use super::{Call, cluster_view::NO_BROKER};
+use crate::coordinator::{InternalTopic, partition_for};
+
+const FIRST_WITH_MANY_KEYS: i16 = 4;
+/// For each key type: groups, transactions and share groups.
+const TOPICS: [&str; 3] = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
 
 pub(super) async fn handle(
-    _call: &Call<'_>,
+    call: &Call<'_>,
     request: FindCoordinatorRequest,
 ) -> FindCoordinatorResponse {
-    let error_code = ErrorCode::COORDINATOR_NOT_AVAILABLE;
-    let error_message = Some("Corelane has no consumer groups or transactions yet".into());
-    let coordinators = request.coordinator_keys.into_iter().map(|key| Coordinator {
-        key,
-        node_id: -1,
-        port: -1,
-        error_code,
-        ..Default::default()
-    });
-    FindCoordinatorResponse {
-        coordinators: coordinators.collect(),
-        error_code,
-        error_message,
-        node_id: -1,
-        port: -1,
-        ..Default::default()
+    let topic = topic_for(call, request.key_type).await;
+    let (image, topic) = (call.image(), topic.map_err(|no| (no.code, Str::from(no.message))));
+    let find = |key: Str| {
+        let found = topic.clone().and_then(|topic| {
+            let why = Str::from_static("The key's partition has no leader on this listener now.");
+            leader(&image, topic, &key, call.listener)
+                .ok_or((ErrorCode::COORDINATOR_NOT_AVAILABLE, why))
+        });
+        let found = found.unwrap_or_else(|(error_code, why)| Coordinator {
+            node_id: NO_BROKER,
+            port: -1,
+            error_code,
+            // Many keys must not multiply it.
+            error_message: (call.version < FIRST_WITH_MANY_KEYS
+                || request.coordinator_keys.len() == 1)
+                .then_some(why),
+            ..Default::default()
+        });
+        Coordinator { key, ..found }
+    };
+    if call.version >= FIRST_WITH_MANY_KEYS {
+        let coordinators = request.coordinator_keys.iter().cloned().map(find).collect();
+        return FindCoordinatorResponse { coordinators, ..Default::default() };
     }
+    let Coordinator { node_id, host, port, error_code, error_message, .. } =
+        find(request.key.clone());
+    FindCoordinatorResponse { node_id, host, port, error_code, error_message, ..Default::default() }
+}
+
+/// Creates the topic on its first use.
+async fn topic_for(call: &Call<'_>, key_type: i8) -> Result<&'static str, Refusal> {
+    let unavailable = |why| Refusal::new(ErrorCode::COORDINATOR_NOT_AVAILABLE, why);
+    let name = usize::try_from(key_type).ok().and_then(|key_type| TOPICS.get(key_type));
+    let name = name.ok_or_else(|| Refusal::new(ErrorCode::INVALID_REQUEST, "Unknown key type."))?;
+    let topic = InternalTopic::named(name, call.config)
+        .ok_or_else(|| unavailable("Corelane has no such coordinator yet.".into()))?;
+    if call.shard.with_view(|view| view.topic_named(name).is_err()) {
+        topic.create(call.shard).await.map_err(unavailable)?;
+    }
+    Ok(name)
+}
+
+fn leader(image: &Image, topic: &str, key: &str, listener: &str) -> Option<Coordinator> {
+    let topic = image.topic_named(topic)?;
+    let leader = topic.partition(partition_for(key, topic.partitions.len()))?.leader?;
+    let endpoint = image.broker(leader).filter(|broker| !broker.fenced)?.endpoint(listener)?;
+    Some(Coordinator {
+        node_id: leader.0,
+        host: endpoint.host.as_str().into(),
+        port: endpoint.port.into(),
+        error_message: None,
+        ..Default::default()
+    })
 }

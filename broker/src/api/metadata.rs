@@ -11,6 +11,7 @@ use super::{
         CLUSTER_OPERATIONS, ClusterView, NO_BROKER, TOPIC_OPERATIONS, missing_topic_error,
     },
 };
+use crate::coordinator::InternalTopic;
 
 const FIRST_VERSION_WITH_LISTENER_ERROR: i16 = 6;
 /// Versions 10 and 11 have the field, but Kafka refuses its use.
@@ -82,12 +83,15 @@ fn wanted_topics(topics: Option<&[MetadataRequestTopic]>, version: i16) -> Optio
 /// As with Kafka, the reply still calls these topics unknown, and the client asks again.
 async fn create_missing(call: &Call<'_>, topics: &[MetadataResponseTopic]) {
     let per_request = MAX_CHANGES_PER_REQUEST / call.config.num_partitions as usize;
-    // An internal topic needs the shape that its coordinator gives it.
-    let missing = topics
-        .iter()
-        .filter(|t| t.error_code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION && !t.is_internal)
-        .filter_map(|topic| topic.name.as_deref());
-    let names: Vec<&str> = missing.take(per_request.max(1)).collect();
+    let missing = topics.iter().filter(|t| t.error_code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
+    let (internal, missing): (Vec<_>, Vec<_>) = missing
+        .filter_map(|topic| topic.name.as_deref())
+        .partition(|name| topic_name::is_internal(name));
+    for topic in internal.iter().filter_map(|name| InternalTopic::named(name, call.config)) {
+        // The reason for a failure is logged.
+        drop(topic.create(call.shard).await);
+    }
+    let names: Vec<&str> = missing.into_iter().take(per_request.max(1)).collect();
     if names.is_empty() {
         return;
     }

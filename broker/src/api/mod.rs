@@ -6,21 +6,33 @@ mod api_versions;
 mod call;
 mod cluster_view;
 mod controller_listener;
+mod consumer_group_describe;
+mod consumer_group_heartbeat;
 mod create_partitions;
 mod create_topics;
+mod delete_groups;
 mod delete_topics;
 mod describe_cluster;
 mod describe_configs;
 mod describe_quorum;
+mod describe_groups;
 mod describe_topic_partitions;
 mod elect_leaders;
 mod fetch;
 mod find_coordinator;
+mod groups;
+mod heartbeat;
 mod init_producer_id;
+mod join_group;
 mod leader_hint;
+mod leave_group;
+mod list_groups;
 mod list_offsets;
 mod list_partition_reassignments;
 mod metadata;
+mod offset_commit;
+mod offset_delete;
+mod offset_fetch;
 mod offset_for_leader_epoch;
 mod outcome;
 mod produce;
@@ -28,6 +40,7 @@ mod remove_raft_voter;
 mod repeats;
 mod routing;
 mod unregister_broker;
+mod sync_group;
 
 use std::ops::RangeInclusive;
 
@@ -74,25 +87,37 @@ plain_apis! {
     add_raft_voter::AddRaftVoterRequest,
     alter_partition_reassignments::AlterPartitionReassignmentsRequest,
     api_versions::ApiVersionsRequest,
+    consumer_group_describe::ConsumerGroupDescribeRequest,
+    consumer_group_heartbeat::ConsumerGroupHeartbeatRequest,
     create_partitions::CreatePartitionsRequest,
     create_topics::CreateTopicsRequest,
+    delete_groups::DeleteGroupsRequest,
     delete_topics::DeleteTopicsRequest,
     describe_cluster::DescribeClusterRequest,
     describe_configs::DescribeConfigsRequest,
+    describe_groups::DescribeGroupsRequest,
     describe_quorum::DescribeQuorumRequest,
     describe_topic_partitions::DescribeTopicPartitionsRequest,
     elect_leaders::ElectLeadersRequest,
     find_coordinator::FindCoordinatorRequest,
+    heartbeat::HeartbeatRequest,
     init_producer_id::InitProducerIdRequest,
+    join_group::JoinGroupRequest,
+    leave_group::LeaveGroupRequest,
+    list_groups::ListGroupsRequest,
     list_offsets::ListOffsetsRequest,
     list_partition_reassignments::ListPartitionReassignmentsRequest,
     metadata::MetadataRequest,
+    offset_commit::OffsetCommitRequest,
+    offset_delete::OffsetDeleteRequest,
+    offset_fetch::OffsetFetchRequest,
     offset_for_leader_epoch::OffsetForLeaderEpochRequest,
     remove_raft_voter::RemoveRaftVoterRequest,
+    sync_group::SyncGroupRequest,
     unregister_broker::UnregisterBrokerRequest,
 }
 
-/// Answers any request but a produce. Returns the core that owns all of a fetch's partitions.
+/// Answers any request but a produce. Returns the core that owns all that it touched, if one does.
 pub(crate) async fn answer(
     call: &Call<'_>,
     header: &RequestHeader,
@@ -123,7 +148,7 @@ pub(crate) async fn answer(
         }
         _ => answer_plain(call, header, body, encoder).await?,
     }
-    Ok(None)
+    Ok(call.only_core.get())
 }
 
 fn decode<R: Request>(header: &RequestHeader, body: Bytes) -> Result<R, Closed> {

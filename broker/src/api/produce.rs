@@ -13,6 +13,7 @@ use corelane_protocol::{
         TopicProduceResponse,
     },
 };
+use corelane_quorum::topic_name;
 use corelane_storage::PartitionId;
 
 use super::{decode, leader_hint::LeaderHints, routing::OnlyCore};
@@ -113,6 +114,10 @@ impl Rules {
         partition: &mut PartitionProduceData,
     ) -> Result<(Route, Batch), Rejection> {
         let records = partition.records.take().unwrap_or_default();
+        if topic_name::is_internal(&topic?.topic.name) {
+            let why = "only the broker itself writes to an internal topic";
+            return Err(Rejection::new(ErrorCode::INVALID_TOPIC_EXCEPTION, why));
+        }
         let route = topic?.route(partition.index)?;
         if !(-1..=1).contains(&self.acks) {
             return Err(ErrorCode::INVALID_REQUIRED_ACKS.into());

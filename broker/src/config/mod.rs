@@ -62,12 +62,18 @@ impl Config {
 
         let config = Self::read(values);
         check_log_dirs(&config)?;
+        check_groups(&config)?;
         listeners::check(&config)?;
         listeners::refuse_security(&config)?;
         quorum::check(&config)?;
         listeners::check_advertised(&config, warnings)?;
         topic::check_defaults(&config, warnings)?;
         Ok(config)
+    }
+
+    /// Whether the user set the key, as against its default.
+    pub(crate) fn is_given(&self, key: &str) -> bool {
+        self.values.given(key).is_some()
     }
 
     /// Reads the text of a `server.properties`, dropping its warnings.
@@ -123,6 +129,25 @@ fn check_log_dirs(config: &Config) -> Result<(), ConfigError> {
         }
     }
     Ok(())
+}
+
+fn check_groups(config: &Config) -> Result<(), ConfigError> {
+    let protocols = &config.group_coordinator_rebalance_protocols;
+    let (key, problem) = if !protocols.iter().any(|protocol| protocol == "classic") {
+        ("group.coordinator.rebalance.protocols", "it must include classic")
+    } else if config.group_consumer_assignors.is_empty() {
+        ("group.consumer.assignors", "name uniform, range or both")
+    } else if config.group_consumer_heartbeat_interval_ms
+        >= config.group_consumer_session_timeout_ms
+    {
+        (
+            "group.consumer.heartbeat.interval.ms",
+            "it must be below group.consumer.session.timeout.ms",
+        )
+    } else {
+        return Ok(());
+    };
+    Err(config.values.refuse(key, problem))
 }
 
 /// Makes `./data` and `data` compare equal.

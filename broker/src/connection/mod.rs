@@ -28,6 +28,8 @@ use crate::{
     shard::{CoreId, Shard},
 };
 
+const MAY_PARK: [ApiKey; 3] = [ApiKey::FETCH, ApiKey::JOIN_GROUP, ApiKey::SYNC_GROUP];
+
 /// Everything that a connection takes along when it moves to another core.
 pub(crate) struct Connection {
     socket: Socket,
@@ -142,9 +144,9 @@ impl Connection {
                 } else {
                     // As in Kafka, any other request sees the effects of all before it.
                     replies.drain().await?;
-                    // A parked fetch must not keep memory from others.
-                    let memory = memory.filter(|_| header.api_key != ApiKey::FETCH);
-                    let call = Call::new(shard, &self.listener, header.api_version);
+                    // A parked request must not keep memory from others.
+                    let memory = memory.filter(|_| !MAY_PARK.contains(&header.api_key));
+                    let call = Call::new(shard, &self.listener, self.socket.peer_addr(), &header);
                     let answering = api::answer(
                         &call,
                         &header,

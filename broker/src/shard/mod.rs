@@ -26,6 +26,7 @@ use crate::{
     config::Config,
     connection::Connections,
     controller::ControllerClient,
+    coordinator::Coordinators,
     partition::{CoreStorage, Partition, Store},
     platform::{Io, Sender},
     quota::Quota,
@@ -48,6 +49,7 @@ pub(crate) struct Shard {
     pub(crate) core: CoreId,
     pub(crate) node: Shared,
     pub(crate) connections: Connections,
+    pub(crate) coordinators: Coordinators,
     view: RefCell<Arc<View>>,
     partitions: RefCell<FxHashMap<PartitionId, Hosted>>,
     storage: Rc<CoreStorage>,
@@ -82,6 +84,7 @@ impl Shard {
             connections: Connections::new(&node.config),
             view: RefCell::new(view),
             partitions: RefCell::default(),
+            coordinators: Coordinators::default(),
             watches: Watches::default(),
             producer_ids: ProducerIds::default(),
             io,
@@ -102,6 +105,7 @@ impl Shard {
     pub(crate) fn set_view(&self, view: Arc<View>) {
         self.storage.replicator.set_image(view.image.clone());
         *self.view.borrow_mut() = view;
+        self.coordinators.announce_view();
     }
 
     pub(crate) fn partition(&self, id: PartitionId) -> Result<Rc<Partition>, ErrorCode> {

@@ -153,6 +153,59 @@ settings! {
         /// Whether topics can be deleted.
         "delete.topic.enable": Bool, default "true" => delete_topic_enable: bool;
     }
+    "Groups" {
+        /// The group protocols that are served. It must include `classic`. `streams` and `share`
+        /// are accepted, but not served.
+        "group.coordinator.rebalance.protocols": SomeOf(&["classic", "consumer", "streams", "share"]),
+            default "classic,consumer" => group_coordinator_rebalance_protocols: Vec<String>;
+        /// The shortest session timeout that a classic member may ask for.
+        "group.min.session.timeout.ms": int_from(0), default "6000"
+            => group_min_session_timeout_ms: i32;
+        /// The longest session timeout that a classic member may ask for.
+        "group.max.session.timeout.ms": int_from(0), default "1800000"
+            => group_max_session_timeout_ms: i32;
+        /// How long an empty classic group waits after each newcomer for another.
+        "group.initial.rebalance.delay.ms": int_from(0), default "3000"
+            => group_initial_rebalance_delay_ms: i32;
+        /// The most members of a classic group. More than 10000 are never allowed.
+        "group.max.size": int_from(1), default "2147483647" => group_max_size: usize;
+        /// How long a member of the consumer protocol may be silent.
+        "group.consumer.session.timeout.ms": int_from(1), default "45000"
+            => group_consumer_session_timeout_ms: i32;
+        /// How often such a member sends a heartbeat. One that waits for partitions is told at most 500.
+        "group.consumer.heartbeat.interval.ms": int_from(1), default "5000"
+            => group_consumer_heartbeat_interval_ms: i32;
+        /// The most members of a consumer group. More than 10000 are never allowed.
+        "group.consumer.max.size": int_from(1), default "2147483647"
+            => group_consumer_max_size: usize;
+        /// The assignors that members may choose from. The first is the default.
+        "group.consumer.assignors": SomeOf(&["uniform", "range"]), default "uniform,range"
+            => group_consumer_assignors: Vec<String>;
+        /// In which directions a group with members may change its protocol.
+        "group.consumer.migration.policy":
+            OneOfAnyCase(&["bidirectional", "upgrade", "downgrade", "disabled"]),
+            default "bidirectional" => group_consumer_migration_policy: String;
+    }
+    "Committed offsets" {
+        /// The longest metadata that a commit may carry.
+        "offset.metadata.max.bytes": int_from(0), default "4096" => offset_metadata_max_bytes: usize;
+        /// How long a group request waits for its records to be replicated.
+        "offsets.commit.timeout.ms": int_from(1), default "5000" => offsets_commit_timeout_ms: u64;
+        /// How long an offset is kept once no member subscribes to its topic.
+        "offsets.retention.minutes": int_from(1), default "10080" => offsets_retention_minutes: i64;
+        /// How often expired offsets and unused groups are looked for.
+        "offsets.retention.check.interval.ms": Long(1), default "600000"
+            => offsets_retention_check_interval_ms: u64;
+        /// The partitions that `__consumer_offsets` is created with.
+        "offsets.topic.num.partitions": int_from(1), default "50" => offsets_topic_num_partitions: i32;
+        /// Its replicas. If this is not set, it gets no more than there are brokers. If it is set,
+        /// groups wait for that many brokers.
+        "offsets.topic.replication.factor": Int(1, i16::MAX as i32), default "3"
+            => offsets_topic_replication_factor: i16;
+        /// The `segment.bytes` that it is created with.
+        "offsets.topic.segment.bytes": int_from(1 << 20), default "104857600"
+            => offsets_topic_segment_bytes: u64;
+    }
     "Storage" {
         /// The folders that hold partitions; by default, `log.dir`. Missing ones are created.
         "log.dirs": Paths => log_dirs: Vec<PathBuf>;

@@ -122,23 +122,22 @@ pub(in crate::config) const GROUPS: &[(Reason, &str)] = &[
          config.providers.*",
     ),
     (
-        NotBuilt("consumer groups"),
-        "group.consumer.assignors group.consumer.heartbeat.interval.ms
-         group.consumer.max.heartbeat.interval.ms group.consumer.max.session.timeout.ms
-         group.consumer.max.size group.consumer.migration.policy
-         group.consumer.min.heartbeat.interval.ms group.consumer.min.session.timeout.ms
-         group.consumer.regex.refresh.interval.ms group.consumer.session.timeout.ms
-         group.coordinator.append.linger.ms group.coordinator.rebalance.protocols
-         group.initial.rebalance.delay.ms group.max.session.timeout.ms group.max.size
-         group.min.session.timeout.ms group.streams.heartbeat.interval.ms
-         group.streams.max.heartbeat.interval.ms group.streams.max.session.timeout.ms
-         group.streams.max.size group.streams.max.standby.replicas
-         group.streams.min.heartbeat.interval.ms group.streams.min.session.timeout.ms
-         group.streams.num.standby.replicas group.streams.session.timeout.ms
-         offset.metadata.max.bytes offsets.commit.timeout.ms offsets.load.buffer.size
-         offsets.retention.check.interval.ms offsets.retention.minutes
-         offsets.topic.compression.codec offsets.topic.num.partitions
-         offsets.topic.replication.factor offsets.topic.segment.bytes",
+        NotBuilt("settings for a single group, which this would limit"),
+        "group.consumer.max.heartbeat.interval.ms group.consumer.max.session.timeout.ms
+         group.consumer.min.heartbeat.interval.ms group.consumer.min.session.timeout.ms",
+    ),
+    (
+        NotBuilt("the Streams rebalance protocol"),
+        "group.streams.heartbeat.interval.ms group.streams.max.heartbeat.interval.ms
+         group.streams.max.session.timeout.ms group.streams.max.size
+         group.streams.max.standby.replicas group.streams.min.heartbeat.interval.ms
+         group.streams.min.session.timeout.ms group.streams.num.standby.replicas
+         group.streams.session.timeout.ms",
+    ),
+    (
+        Because("Corelane's group coordinator works differently"),
+        "group.consumer.regex.refresh.interval.ms group.coordinator.append.linger.ms
+         offsets.load.buffer.size offsets.topic.compression.codec",
     ),
     (
         NotBuilt("transactions"),

@@ -1,0 +1,21 @@
+//! SyncGroup. A follower's reply waits for the leader's request.
+
+use corelane_protocol::{ErrorCode, messages::sync_group::*};
+
+use super::{Call, groups::ask_and_wait};
+use crate::group::Answer;
+
+pub(super) async fn handle(call: &Call<'_>, request: SyncGroupRequest) -> SyncGroupResponse {
+    let synced = async {
+        let route = call.route_to_named_group(&request.group_id)?;
+        ask_and_wait(call, route, |groups, step, ticket| groups.sync(request, ticket, step)).await
+    };
+    let error_code = match synced.await {
+        Ok(Answer::Sync(response)) => return response,
+        Ok(Answer::Join(_)) => ErrorCode::UNKNOWN_SERVER_ERROR,
+        // Clients do not expect that code here, and the rebalance did not survive the load.
+        Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS) => ErrorCode::REBALANCE_IN_PROGRESS,
+        Err(code) => code,
+    };
+    SyncGroupResponse { error_code, ..Default::default() }
+}

@@ -1,0 +1,61 @@
+//! Rebuilds a machine from its partition, in slices between which the core does other work.
+
+use std::{rc::Rc, time::Duration};
+
+use corelane_protocol::{ErrorCode, LeaderEpoch, Offset};
+use corelane_storage::Disk;
+
+use super::{Machine, machine::Damage};
+use crate::{partition::Partition, shard::Shard};
+
+const SLICE_BYTES: usize = 128 << 10;
+const RETRY_AFTER: Duration = Duration::from_secs(5);
+
+#[derive(Debug, thiserror::Error)]
+enum LoadError {
+    #[error("reading at offset {0} gave {1}")]
+    Read(Offset, ErrorCode),
+    #[error("the batch at offset {0} is damaged: {1}")]
+    Damaged(Offset, Damage),
+    #[error("the batch at offset {0} does not match its checksum")]
+    Checksum(Offset),
+}
+
+/// Gives the machine and the end of what it has seen. A partial state is never served.
+pub(super) async fn load<M: Machine>(
+    shard: &Shard,
+    partition: &Rc<Partition>,
+    epoch: LeaderEpoch,
+) -> (M, Offset) {
+    loop {
+        let mut machine = M::new(&shard.node.config, epoch, shard.io.random());
+        match replay_log(shard, partition, &mut machine).await {
+            Ok(end) => return (machine, end),
+            Err(error) => {
+                tracing::error!("cannot load {}-{}: {error}", M::TOPIC, partition.id.index);
+                shard.io.sleep(RETRY_AFTER).await;
+            }
+        }
+    }
+}
+
+async fn replay_log<M: Machine>(
+    shard: &Shard,
+    partition: &Rc<Partition>,
+    machine: &mut M,
+) -> Result<Offset, LoadError> {
+    let (mut next, ..) = partition.offsets();
+    while next < partition.offsets().2 {
+        let read = partition.read_batches(next, SLICE_BYTES).await;
+        for batch in read.map_err(|code| LoadError::Read(next, code))? {
+            let at = batch.header.base_offset;
+            if !batch.header.crc_matches(&batch.to_bytes()) {
+                return Err(LoadError::Checksum(at));
+            }
+            machine.replay_batch(&batch).map_err(|damage| LoadError::Damaged(at, damage))?;
+            next = batch.header.next_offset();
+        }
+        shard.io.pause().await;
+    }
+    Ok(next)
+}
