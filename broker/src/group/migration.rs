@@ -43,6 +43,7 @@ impl Group {
             return Err(Refusal::new(ErrorCode::GROUP_MAX_SIZE_REACHED, why));
         }
         let epoch = if members.is_empty() { 0 } else { classic.generation };
+        let is_out_of_date = classic.is_rebalancing();
         classic.release_parked(cx);
         if !self.is_vacant() {
             self.erase_membership(cx);
@@ -53,8 +54,7 @@ impl Group {
             && !members.is_empty()
         {
             members.iter().for_each(|(id, member)| consumer.adopt(id, member, cx));
-            // The classic assignment may be out of date, so the group moves on from it at once.
-            consumer.set_epoch(epoch.saturating_add(1), cx);
+            consumer.set_epoch(epoch.saturating_add(is_out_of_date.into()), cx);
             consumer.resume(cx);
             tracing::info!("group {} moves to the consumer protocol", cx.id);
         }
@@ -169,7 +169,8 @@ fn downgraded(
         && lists.clone().all(|list| list.first().is_some_and(|first| first.name == protocol));
     Some(GroupMetadataValue {
         protocol_type: CONSUMER_PROTOCOL_TYPE,
-        generation: group.epoch,
+        // No member was told of a later epoch.
+        generation: group.target_epoch,
         leader: group.members.keys().next().filter(|_| can_go_on).cloned(),
         current_state_timestamp: cx.step.wall_ms,
         members: members.collect(),

@@ -1,4 +1,4 @@
-//! ApiVersions and FindCoordinator: what a client asks before anything else.
+//! ApiVersions: what a client asks before anything else.
 
 use bytes::{Buf, BufMut};
 use kafka_protocol::messages::*;
@@ -7,12 +7,20 @@ use kafka_protocol::protocol::Decodable;
 use crate::harness::*;
 
 /// Key, lowest and highest version: Kafka 4.1's ranges, for the APIs that Corelane serves.
-const SERVED: [(ApiKey, i16, i16); 21] = [
+const SERVED: [(ApiKey, i16, i16); 33] = [
     (ApiKey::Produce, 0, 13),
     (ApiKey::Fetch, 4, 18),
     (ApiKey::ListOffsets, 1, 10),
     (ApiKey::Metadata, 0, 13),
+    (ApiKey::OffsetCommit, 2, 9),
+    (ApiKey::OffsetFetch, 1, 9),
     (ApiKey::FindCoordinator, 0, 6),
+    (ApiKey::JoinGroup, 0, 9),
+    (ApiKey::Heartbeat, 0, 4),
+    (ApiKey::LeaveGroup, 0, 5),
+    (ApiKey::SyncGroup, 0, 5),
+    (ApiKey::DescribeGroups, 0, 6),
+    (ApiKey::ListGroups, 0, 5),
     (ApiKey::ApiVersions, 0, 4),
     (ApiKey::CreateTopics, 2, 7),
     (ApiKey::DeleteTopics, 1, 6),
@@ -20,12 +28,16 @@ const SERVED: [(ApiKey, i16, i16); 21] = [
     (ApiKey::OffsetForLeaderEpoch, 2, 4),
     (ApiKey::DescribeConfigs, 1, 4),
     (ApiKey::CreatePartitions, 0, 3),
+    (ApiKey::DeleteGroups, 0, 2),
     (ApiKey::ElectLeaders, 0, 2),
     (ApiKey::AlterPartitionReassignments, 0, 1),
     (ApiKey::ListPartitionReassignments, 0, 0),
+    (ApiKey::OffsetDelete, 0, 0),
     (ApiKey::DescribeQuorum, 0, 2),
     (ApiKey::DescribeCluster, 0, 2),
     (ApiKey::UnregisterBroker, 0, 0),
+    (ApiKey::ConsumerGroupHeartbeat, 0, 1),
+    (ApiKey::ConsumerGroupDescribe, 0, 1),
     (ApiKey::DescribeTopicPartitions, 0, 0),
     (ApiKey::AddRaftVoter, 0, 0),
     (ApiKey::RemoveRaftVoter, 0, 0),
@@ -101,28 +113,6 @@ fn a_version_that_is_not_served_closes_the_connection() {
             let mut client = node.client();
             client.write(&bare_header(key as i16, version));
             assert!(client.is_closed(), "{key:?} v{version}");
-        }
-    });
-}
-
-#[test]
-fn find_coordinator_finds_none_in_every_version() {
-    on_every_shape(|node| {
-        let mut client = node.client();
-        for version in 0..=3 {
-            let reply =
-                client.call(version, &FindCoordinatorRequest::default().with_key(text("a")));
-            let found = (reply.error_code, reply.node_id.0, reply.host.as_str(), reply.port);
-            assert_eq!(found, (COORDINATOR_NOT_AVAILABLE, -1, "", -1), "v{version}");
-        }
-        for (version, key_type) in (4..=6).flat_map(|version| [(version, 0), (version, 1)]) {
-            let request = FindCoordinatorRequest::default()
-                .with_key_type(key_type)
-                .with_coordinator_keys(vec![text("a"), text("b")]);
-            let reply = client.call(version, &request);
-            let found = reply.coordinators.iter();
-            let found: Vec<_> = found.map(|it| (&*it.key, it.error_code, it.node_id.0)).collect();
-            assert_eq!(found, ["a", "b"].map(|key| (key, COORDINATOR_NOT_AVAILABLE, -1)));
         }
     });
 }

@@ -10,6 +10,7 @@ mod harness;
 mod compression;
 mod configs;
 mod connections;
+mod coordinator;
 mod fetch;
 mod fetch_sessions;
 mod handshake;

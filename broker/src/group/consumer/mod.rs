@@ -39,7 +39,7 @@ pub(super) struct Consumer {
     /// Of the subscribed topics and their sizes at `epoch`.
     topics_hash: i64,
     /// The epoch that the members' targets were computed for.
-    target_epoch: i32,
+    pub target_epoch: i32,
     instances: Instances,
     /// The topics that each regular expression in use matches, in order.
     matches: BTreeMap<Str, Vec<Str>>,

@@ -103,6 +103,12 @@ impl Node {
         self
     }
 
+    /// Groups form at once, on one node, and members may have short sessions.
+    pub fn with_quick_groups(&mut self) -> &mut Self {
+        self.set("offsets.topic.replication.factor", 1).set("offsets.topic.num.partitions", 4);
+        self.set("group.initial.rebalance.delay.ms", 0).set("group.min.session.timeout.ms", 100)
+    }
+
     pub fn unset(&mut self, key: &str) -> &mut Self {
         self.overrides.remove(key);
         self

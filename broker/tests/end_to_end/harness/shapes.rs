@@ -93,7 +93,7 @@ static SHARED_KAFKA: LazyLock<Node> = LazyLock::new(|| {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
         let mut node = Node::new(Shape::ANY);
-        node.start();
+        node.with_quick_groups().start();
         sender.send(node).unwrap();
         // The process lives only as long as the thread that started it.
         loop {
