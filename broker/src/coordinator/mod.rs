@@ -100,5 +100,6 @@ async fn lead<M: Machine>(shard: &Rc<Shard>, partition: &Rc<Partition>, epoch: L
     let (machine, end) = load::load::<M>(shard, partition, epoch).await;
     let coordinator = Coordinator::start(shard, partition, epoch, machine, end);
     M::registry(&shard.coordinators).0.borrow_mut().insert(id, coordinator.clone());
-    coordinator.keep_time().await;
+    let topic = M::topic(&shard.node.config);
+    future::zip(coordinator.keep_time(), topic.gain_replicas(shard, id)).await;
 }

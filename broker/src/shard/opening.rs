@@ -8,6 +8,7 @@ use corelane_storage::{LastStop, Log, PartitionId, StorageError, journal::Entry}
 use super::{Shard, hosting::Hosted};
 use crate::{
     config::TopicConfig,
+    coordinator::Coordinators,
     partition::{NO_BROKER_EPOCH, Partition, log_settings},
     platform::{Io, sync::Semaphore},
 };
@@ -88,7 +89,8 @@ impl Shard {
     fn bring_online(self: &Rc<Self>, id: PartitionId, opening: Opening, log: Log<Io>) {
         let Opening { name, log_dir, config, assignment, .. } = opening;
         let store = self.stores[log_dir].clone();
-        let partition = Partition::new(id, name, log, store, config, assignment);
+        let partition = Partition::new(id, name.clone(), log, store, config, assignment);
+        Coordinators::attend(self, &name, &partition);
         self.partitions.borrow_mut().insert(id, Hosted::Online(partition));
     }
 

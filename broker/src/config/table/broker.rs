@@ -198,8 +198,8 @@ settings! {
             => offsets_retention_check_interval_ms: u64;
         /// The partitions that `__consumer_offsets` is created with.
         "offsets.topic.num.partitions": int_from(1), default "50" => offsets_topic_num_partitions: i32;
-        /// Its replicas. If this is not set, it gets no more than there are brokers. If it is set,
-        /// groups wait for that many brokers.
+        /// Its replicas. If this is not set, it gets no more than there are brokers, and gains the rest
+        /// as they join. If it is set, groups wait for that many brokers.
         "offsets.topic.replication.factor": Int(1, i16::MAX as i32), default "3"
             => offsets_topic_replication_factor: i16;
         /// The `segment.bytes` that it is created with.
