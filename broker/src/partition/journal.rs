@@ -32,6 +32,8 @@ struct State {
     frame_number: u64,
     /// The partitions with a batch in `frame`.
     members: Vec<Rc<Partition>>,
+    /// The buffers of the frame before, for the one after.
+    emptied: (Frame, Vec<Rc<Partition>>),
     /// `None` while no file is open, and while the writing task has it.
     current: Option<Current>,
     spare: Option<JournalFile<Io>>,
@@ -87,7 +89,7 @@ impl Journal {
     }
 
     async fn write_frames(self: Rc<Self>) {
-        let (mut frame, mut members) = (Frame::default(), Vec::new());
+        let (mut frame, mut members) = self.with(|state| std::mem::take(&mut state.emptied));
         while self.with(|state| !state.frame.is_empty()) {
             self.io.end_of_turn().await;
             let mut current = self.take_file().await;
@@ -124,7 +126,7 @@ impl Journal {
                 Err(error) => self.pause(&error),
             }
         }
-        self.with(|state| state.is_writing = false);
+        self.with(|state| (state.is_writing, state.emptied) = (false, (frame, members)));
     }
 
     async fn take_file(&self) -> Result<Current, StorageError> {
