@@ -51,6 +51,8 @@ pub trait Disk: Clone + 'static {
     ) -> io::Result<()>;
     /// Makes the file's content and size survive power loss.
     async fn sync(&self, file: &Self::File) -> io::Result<()>;
+    /// Hints that the file will grow into this range. Its size stays; `truncate` takes the hint back.
+    async fn reserve(&self, file: &Self::File, position: u64, len: u64);
     async fn truncate(&self, file: &Self::File, size_bytes: u64) -> io::Result<()>;
 
     /// Creates the folder and its missing parents. One that exists is no error.

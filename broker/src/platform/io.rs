@@ -249,6 +249,10 @@ impl Disk for Io {
         on_backend!(self, core => core.sync(file.inner()).await)
     }
 
+    async fn reserve(&self, file: &File, position: u64, len: u64) {
+        on_backend!(self, core => core.reserve(file.inner(), position, len).await)
+    }
+
     async fn truncate(&self, file: &File, size_bytes: u64) -> io::Result<()> {
         on_backend!(self, core => core.truncate(file.inner(), size_bytes).await)
     }

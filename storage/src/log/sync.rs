@@ -69,6 +69,7 @@ impl<D: Disk> Log<D> {
             let _turn = self.writing.enter().await;
             self.write_records(*base_offset).await?;
             self.write_indexes(*base_offset, 0).await?;
+            self.release_room(*base_offset).await?;
         }
         self.sync_files(&bases, &FileKind::ALL).await?;
         self.with(|state| state.synced_end = state.synced_end.max(end_offset));

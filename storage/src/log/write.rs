@@ -7,7 +7,7 @@ use crate::{
     Disk, OpenMode, StorageError,
     folder::{self, Identity},
     names::FileKind,
-    state::index::PAGE_BYTES,
+    state::{index::PAGE_BYTES, segment::RESERVE_FROM_BYTES},
 };
 
 impl<D: Disk> Log<D> {
@@ -38,6 +38,12 @@ impl<D: Disk> Log<D> {
         let has_file = self.with_segment(base_offset, |segment| segment.has_file)?;
         let mode = if has_file { OpenMode::Existing } else { OpenMode::Replace };
         let file = self.file(base_offset, FileKind::Records, mode).await?;
+        let segment_bytes = self.with(|state| state.settings.segment_bytes);
+        if let Some(room) =
+            self.with_segment(base_offset, |segment| segment.room_to_reserve(segment_bytes))?
+        {
+            self.disk().reserve(&file, room.start, room.end - room.start).await;
+        }
         let (pieces, bytes, end_offset) = self.with_segment(base_offset, |segment| {
             segment.has_file = true;
             (
@@ -61,6 +67,23 @@ impl<D: Disk> Log<D> {
             state.written_end = end_offset;
         });
         Ok(())
+    }
+
+    /// Gives back the room that a segment had reserved when it was rolled.
+    pub(super) async fn release_room(&self, base_offset: Offset) -> Result<(), StorageError> {
+        let is_rolled = self.with(|state| state.active().base_offset != base_offset);
+        let size = self.with_segment(base_offset, |segment| {
+            (is_rolled
+                && segment.written_bytes == segment.size
+                && segment.size >= RESERVE_FROM_BYTES)
+                .then_some(segment.size)
+        })?;
+        let Some(size) = size else { return Ok(()) };
+        let file = self.file(base_offset, FileKind::Records, OpenMode::Existing).await?;
+        self.disk()
+            .truncate(&file, size)
+            .await
+            .map_err(self.io_error(base_offset, FileKind::Records))
     }
 
     /// Writes each index that has at least `min_bytes` waiting.

@@ -233,6 +233,14 @@ impl OsCore {
         self.off_core(move || file.fd().sync_data()).await
     }
 
+    pub async fn reserve(&self, file: &Arc<OpenFile>, position: u64, len: u64) {
+        let (file, keep_size) = (file.clone(), rustix::fs::FallocateFlags::KEEP_SIZE);
+        // Where it fails, the writes find their blocks as usual, or report what is wrong.
+        _ = self
+            .off_core(move || Ok(rustix::fs::fallocate(file.fd(), keep_size, position, len)?))
+            .await;
+    }
+
     pub async fn truncate(&self, file: &Arc<OpenFile>, size_bytes: u64) -> io::Result<()> {
         let file = file.clone();
         self.off_core(move || file.fd().set_len(size_bytes)).await

@@ -160,6 +160,9 @@ impl SimCore {
         outcome
     }
 
+    /// The simulated disk has no blocks to set aside.
+    pub async fn reserve(&self, _file: &Arc<OpenFile>, _position: u64, _len: u64) {}
+
     pub async fn truncate(&self, file: &Arc<OpenFile>, size_bytes: u64) -> io::Result<()> {
         self.operate("truncate", &file.path, &[Write], |_| {
             lock(&file.inode).truncate(size_bytes);
