@@ -42,8 +42,13 @@ impl KafkaJars {
     /// As [`KafkaJars::java`], with options for the JVM itself.
     pub fn java_with(&self, jvm_options: &[&str], main_class: &str) -> Command {
         let mut java = Command::new("java");
-        java.args(jvm_options).arg("-cp").arg(self.dir.join("*")).arg(main_class);
+        java.args(jvm_options).arg("-cp").arg(self.class_path()).arg(main_class);
         java
+    }
+
+    /// The entry for a Java class path that stands for all the jars.
+    pub fn class_path(&self) -> PathBuf {
+        self.dir.join("*")
     }
 }
 

@@ -4,13 +4,6 @@ use std::path::PathBuf;
 
 use crate::harness::*;
 
-/// Runs one of the tools with space-separated arguments, and returns what it printed.
-#[track_caller]
-fn tool(class: &str, arguments: &str, input: &str) -> String {
-    let mut command = java(&format!("org.apache.kafka.tools.{class}"));
-    run(command.args(arguments.split(' ')), input).stdout
-}
-
 fn server_and(node: &Node, arguments: &str) -> String {
     format!("--bootstrap-server {} {arguments}", node.address())
 }
@@ -18,7 +11,7 @@ fn server_and(node: &Node, arguments: &str) -> String {
 #[test]
 fn kafka_topics_creates_alters_lists_describes_and_deletes() {
     on_every_shape(|node| {
-        let topics = |arguments| tool("TopicCommand", &server_and(node, arguments), "");
+        let topics = |arguments| tool("TopicCommand", &server_and(node, arguments));
         let orders = Topic::named("orders");
 
         let created =
@@ -46,11 +39,12 @@ fn the_console_consumer_reads_what_the_console_producer_wrote_to_a_new_topic() {
         let lines = "trace:1\tada\tfirst\ntrace:2\tbob\tsecond\ntrace:3\tada\tnull\n";
         let produce = "--topic console --compression-codec snappy --property parse.key=true \
                        --property parse.headers=true --property null.marker=null";
-        tool("ConsoleProducer", &server_and(node, produce), lines);
+        let mut producer = java("org.apache.kafka.tools.ConsoleProducer");
+        run(producer.args(server_and(node, produce).split(' ')), lines);
 
         let consume = "--topic console --partition 0 --offset earliest --max-messages 3 \
                        --property print.key=true --property print.headers=true";
-        assert_eq!(tool("consumer.ConsoleConsumer", &server_and(node, consume), ""), lines);
+        assert_eq!(console_consumer(&server_and(node, consume)), lines);
     });
 }
 
@@ -64,10 +58,9 @@ fn kafka_get_offsets_counts_what_the_producer_perf_test_wrote() {
             topic.name,
             node.address(),
         );
-        assert_mentions(&tool("ProducerPerformance", &arguments, ""), &["20000 records sent"]);
+        assert_mentions(&tool("ProducerPerformance", &arguments), &["20000 records sent"]);
 
-        let ends =
-            tool("GetOffsetShell", &server_and(node, &format!("--topic {}", topic.name)), "");
+        let ends = tool("GetOffsetShell", &server_and(node, &format!("--topic {}", topic.name)));
         let mut client = node.client();
         let counts = [0, 1, 2, 3].map(|index| values(&client.read_all(&topic, index)).len());
         assert_eq!(counts.iter().sum::<usize>(), 20_000);

@@ -7,12 +7,14 @@
 
 mod harness;
 
+mod cluster;
 mod compression;
 mod configs;
 mod connections;
 mod coordinator;
 mod fetch;
 mod fetch_sessions;
+mod groups;
 mod handshake;
 mod idempotence;
 mod java_tools;

@@ -2,11 +2,16 @@
 
 mod batch;
 mod client;
+mod cluster;
 mod codec;
 mod codes;
 mod files;
+mod jvm;
+mod load;
 mod node;
+mod port;
 mod process;
+mod programs;
 mod requests;
 mod shapes;
 
@@ -15,11 +20,16 @@ use std::time::{Duration, Instant, SystemTime};
 
 pub use batch::*;
 pub use client::*;
+pub use cluster::*;
 pub use codec::*;
 pub use codes::*;
 pub use files::*;
+pub use jvm::*;
+pub use load::*;
 pub use node::*;
+pub use port::*;
 pub use process::*;
+pub use programs::*;
 pub use requests::*;
 pub use shapes::*;
 

@@ -1,73 +1,78 @@
 //! One broker process, with its folders and ports.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::{fs, thread};
 
-use kafka_protocol::messages::MetadataRequest;
+use kafka_protocol::messages::{ApiVersionsRequest, MetadataRequest};
 use rustix::process::Signal;
-use socket2::{Domain, Socket, Type};
 use tempfile::TempDir;
 
-use super::{Client, Process, Shape, against_kafka, java, run, wait_until};
+use super::{Client, Hosted, Port, Process, Shape, against_kafka, java, wait_until};
 
 pub const NODE_ID: i32 = 7;
+/// For tests that format a node. Otherwise Corelane draws an id.
+pub const CLUSTER_ID: &str = "Y29yZWxhbmUtdGVzdGluZw";
 const TRACE_FILE: &str = "system-calls.txt";
 
-/// A loopback port that stays ours while nodes come and go. The socket is bound but never listens:
-/// the kernel hands its port to nobody else, yet lets a server with `SO_REUSEADDR` listen there.
-pub struct Port(Socket);
-
-impl Port {
-    pub fn reserve() -> Self {
-        let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
-        socket.set_reuse_address(true).unwrap();
-        socket.bind(&SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).into()).unwrap();
-        Self(socket)
-    }
-
-    pub fn address(&self) -> SocketAddr {
-        self.0.local_addr().unwrap().as_socket().unwrap()
-    }
+#[derive(Clone, Copy, PartialEq)]
+pub enum Roles {
+    Combined,
+    Broker,
+    Controller,
 }
 
-/// Its settings and data outlast its process. Nodes share nothing, so a cluster is several of
-/// them with the same `controller.quorum.voters`.
+/// Its settings and data outlast its process.
 pub struct Node {
+    pub id: i32,
+    pub roles: Roles,
     process: Option<Process>,
+    is_up: bool,
     earlier_logs: String,
     overrides: BTreeMap<String, String>,
     wrapper: Vec<String>,
     port: Port,
-    _controller_port: Port,
+    controller_port: Port,
     dir: TempDir,
 }
 
 impl Node {
-    /// A combined node that has not been started.
+    /// A combined node that is its own quorum, and has not been started.
     pub fn new(shape: Shape) -> Self {
-        // Unlike /tmp, the target folder is rarely in memory, so its pages can be evicted.
-        let dir = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let (port, controller_port) = (Port::reserve(), Port::reserve());
-        let (address, controller) = (port.address(), controller_port.address());
+        let node = Self::without_quorum(NODE_ID, Roles::Combined, shape);
+        node.write_setting("controller.quorum.voters", &node.as_voter());
+        node
+    }
+
+    pub fn without_quorum(id: i32, roles: Roles, shape: Shape) -> Self {
         let mut node = Self {
+            id,
+            roles,
             process: None,
+            is_up: false,
             earlier_logs: String::new(),
             overrides: BTreeMap::new(),
             wrapper: Vec::new(),
-            port,
-            _controller_port: controller_port,
-            dir,
+            port: Port::reserve(),
+            controller_port: Port::reserve(),
+            // Unlike /tmp, the target folder is rarely in memory, so its pages can be evicted.
+            dir: TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
+        };
+        let broker = format!("PLAINTEXT://{}", node.address());
+        let controller = format!("CONTROLLER://{}", node.controller_address());
+        let (roles, listeners, advertised) = match roles {
+            Roles::Combined => ("broker,controller", format!("{broker},{controller}"), broker),
+            Roles::Broker => ("broker", broker.clone(), broker),
+            Roles::Controller => ("controller", controller.clone(), controller),
         };
         let properties = format!(
-            "node.id={NODE_ID}\n\
-             process.roles=broker,controller\n\
-             listeners=PLAINTEXT://{address},CONTROLLER://{controller}\n\
-             advertised.listeners=PLAINTEXT://{address}\n\
+            "node.id={id}\n\
+             process.roles={roles}\n\
+             listeners={listeners}\n\
+             advertised.listeners={advertised}\n\
              controller.listener.names=CONTROLLER\n\
-             controller.quorum.voters={NODE_ID}@{controller}\n\
              log.dirs={}\n\
              log.retention.check.interval.ms=100\n",
             node.data_dir().display(),
@@ -84,6 +89,15 @@ impl Node {
         self.port.address()
     }
 
+    pub fn controller_address(&self) -> SocketAddr {
+        self.controller_port.address()
+    }
+
+    /// Its entry in `controller.quorum.voters`.
+    pub fn as_voter(&self) -> String {
+        format!("{}@{}", self.id, self.controller_address())
+    }
+
     /// The working directory, which holds the properties file and the data.
     pub fn dir(&self) -> &Path {
         self.dir.path()
@@ -95,6 +109,12 @@ impl Node {
 
     pub fn properties_file(&self) -> PathBuf {
         self.dir().join("server.properties")
+    }
+
+    /// Adds a line to the properties file, where tools see it too.
+    pub fn write_setting(&self, key: &str, value: &str) {
+        let earlier = fs::read_to_string(self.properties_file()).unwrap();
+        fs::write(self.properties_file(), format!("{earlier}{key}={value}\n")).unwrap();
     }
 
     /// Passes `--override key=value` from the next start on.
@@ -132,15 +152,26 @@ impl Node {
         fs::read_to_string(self.dir().join(TRACE_FILE)).unwrap()
     }
 
-    /// Starts the process and waits until it answers Metadata.
+    /// Starts the process and waits until it serves.
     pub fn start(&mut self) -> &mut Self {
         self.launch();
+        self.await_serving()
+    }
+
+    /// Waits until a broker lists itself in Metadata, or a controller answers at all.
+    pub fn await_serving(&mut self) -> &mut Self {
         let request = MetadataRequest::default().with_topics(Some(Vec::new()));
+        let port = i32::from(self.address().port());
         wait_until("the node answers", || {
             self.assert_running();
-            Client::try_connect(self.address())
-                .and_then(|mut client| client.try_call(12, &request))
-                .is_ok_and(|reply| !reply.brokers.is_empty())
+            match self.roles {
+                Roles::Controller => Client::try_connect(self.controller_address())
+                    .and_then(|mut client| client.try_call(0, &ApiVersionsRequest::default()))
+                    .is_ok(),
+                _ => Client::try_connect(self.address())
+                    .and_then(|mut client| client.try_call(12, &request))
+                    .is_ok_and(|reply| reply.brokers.iter().any(|it| it.port == port)),
+            }
         });
         self
     }
@@ -149,6 +180,7 @@ impl Node {
     pub fn refusal(&mut self) -> String {
         self.launch();
         let status = self.process().wait();
+        self.is_up = false;
         assert!(status.code().is_some_and(|code| code != 0), "{status}");
         assert!(!self.log().contains("panicked"));
         self.log()
@@ -156,7 +188,7 @@ impl Node {
 
     /// Starts the process without waiting for it.
     pub fn launch(&mut self) {
-        let mut command = if against_kafka() { self.formatted_kafka() } else { corelane_start() };
+        let mut command = if against_kafka() { self.formatted_kafka() } else { corelane("start") };
         command.current_dir(self.dir());
         command.args(Some(self.properties_file()).filter(|file| file.exists()));
         for (key, value) in &self.overrides {
@@ -164,6 +196,7 @@ impl Node {
         }
         self.earlier_logs += &self.log();
         self.process = Some(Process::spawn(&self.wrapper, &command, Stdio::null()));
+        self.is_up = true;
     }
 
     fn formatted_kafka(&self) -> Command {
@@ -174,13 +207,14 @@ impl Node {
     }
 
     pub fn format_with_kafka(&self) {
-        let mut format = java("kafka.tools.StorageTool");
-        format.args(["format", "--cluster-id", "Y29yZWxhbmUtdGVzdGluZw", "--config"]);
-        run(format.arg(self.properties_file()), "");
+        let file = self.properties_file();
+        let arguments = format!("format --cluster-id {CLUSTER_ID} --config {}", file.display());
+        Hosted::start("kafka.tools.StorageTool", &arguments).output();
     }
 
     pub fn end_with(&mut self, signal: Signal) -> ExitStatus {
         self.assert_running();
+        self.is_up = false;
         self.process().signal(signal);
         self.process().wait()
     }
@@ -193,6 +227,27 @@ impl Node {
     pub fn stop(&mut self) -> &mut Self {
         let status = self.end_with(Signal::TERM);
         assert!(status.success() || against_kafka(), "SIGTERM ended the node with {status}");
+        self
+    }
+
+    pub fn pause(&mut self) {
+        self.is_up = false;
+        self.process().signal(Signal::STOP);
+    }
+
+    pub fn resume(&mut self) {
+        self.process().signal(Signal::CONT);
+        self.is_up = true;
+    }
+
+    /// Whether it was started, and not ended or paused since.
+    pub fn is_up(&self) -> bool {
+        self.is_up
+    }
+
+    /// Gives a node that is down an empty disk.
+    pub fn wipe(&mut self) -> &mut Self {
+        fs::remove_dir_all(self.data_dir()).unwrap();
         self
     }
 
@@ -222,14 +277,14 @@ impl Node {
 impl Drop for Node {
     fn drop(&mut self) {
         if thread::panicking() {
-            eprintln!("Log of the node with {:?}:", self.overrides);
+            eprintln!("Log of node {} with {:?}:", self.id, self.overrides);
             eprintln!("{}{}", self.earlier_logs, self.log());
         }
     }
 }
 
-fn corelane_start() -> Command {
+pub fn corelane(subcommand: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_corelane"));
-    command.arg("start");
+    command.arg(subcommand);
     command
 }

@@ -3,9 +3,7 @@
 use std::fs::{self, File};
 use std::io::{Seek, Write};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::LazyLock;
 
-use corelane_bench::kafka::KafkaJars;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
 
@@ -25,6 +23,7 @@ impl Process {
         let mut tied = Command::new("setpriv");
         tied.args(["--pdeathsig", "KILL"]).args(wrapper);
         tied.arg(command.get_program()).args(command.get_args());
+        tied.envs(command.get_envs().filter_map(|(key, value)| Some((key, value?))));
         if let Some(dir) = command.get_current_dir() {
             tied.current_dir(dir);
         }
@@ -85,19 +84,4 @@ pub fn run(command: &Command, input: &str) -> Output {
     let (stdout, stderr) = (process.stdout(), process.stderr());
     assert!(status.success(), "{command:?} ended with {status}:\n{stdout}\n{stderr}");
     Output { stdout, stderr }
-}
-
-/// One of Apache Kafka's programs, on a JVM that is set to start fast rather than to run fast.
-pub fn java(main_class: &str) -> Command {
-    static JARS: LazyLock<KafkaJars> = LazyLock::new(|| KafkaJars::fetch().unwrap());
-    let options = [
-        "-XX:TieredStopAtLevel=1",
-        "-XX:+UseSerialGC",
-        "-XX:-UsePerfData",
-        "-Xms128m",
-        "-Xmx1g",
-        "-Duser.language=en",
-        "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-    ];
-    JARS.java_with(&options, main_class)
 }

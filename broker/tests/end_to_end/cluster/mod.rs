@@ -1,0 +1,6 @@
+//! Several nodes as one cluster.
+
+mod failover;
+mod founding;
+mod partition_tools;
+mod quorum_tools;

@@ -1,0 +1,5 @@
+//! Consumer groups of real clients.
+
+mod clients;
+mod group;
+mod tools;
