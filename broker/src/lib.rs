@@ -15,3 +15,4 @@ mod replication;
 mod shard;
 #[cfg(test)]
 mod simulation;
+mod txn;

@@ -22,4 +22,7 @@ pub use file_cache::FileCache;
 pub use log::{FileRange, LastStop, Log, ReadLimit, Slice, TimedOffset};
 pub use names::PartitionId;
 pub use small_file::{UNFINISHED_SUFFIX, read_whole, replace_whole};
-pub use state::{LogSettings, LogState, SequenceCheck};
+pub use state::{
+    LogSettings, LogState, ProducerSummary, SequenceCheck,
+    transactions::{Aborted, OpenTransaction},
+};

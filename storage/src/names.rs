@@ -19,18 +19,22 @@ pub(crate) enum FileKind {
     Records,
     OffsetIndex,
     TimeIndex,
+    /// Exists only for a segment in which a transaction was aborted.
+    AbortIndex,
 }
 
 impl FileKind {
     /// Indexes come first, so that an interrupted removal leaves no index without its records.
-    pub(crate) const ALL: [Self; 3] = [Self::OffsetIndex, Self::TimeIndex, Self::Records];
-    pub(crate) const INDEXES: [Self; 2] = [Self::OffsetIndex, Self::TimeIndex];
+    pub(crate) const ALL: [Self; 4] =
+        [Self::OffsetIndex, Self::TimeIndex, Self::AbortIndex, Self::Records];
+    pub(crate) const INDEXES: [Self; 3] = [Self::OffsetIndex, Self::TimeIndex, Self::AbortIndex];
 
     fn extension(self) -> &'static str {
         match self {
             Self::Records => "log",
             Self::OffsetIndex => "index",
             Self::TimeIndex => "timeindex",
+            Self::AbortIndex => "txnindex",
         }
     }
 

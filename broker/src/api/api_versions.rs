@@ -3,8 +3,11 @@
 use std::ops::RangeInclusive;
 
 use corelane_protocol::{
-    ApiKey, ErrorCode,
-    messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse},
+    ApiKey, ErrorCode, Str,
+    messages::api_versions::{
+        ApiVersion, ApiVersionsRequest, ApiVersionsResponse, FinalizedFeatureKey,
+        SupportedFeatureKey,
+    },
 };
 
 use super::{Call, SERVED};
@@ -12,9 +15,25 @@ use super::{Call, SERVED};
 type Served = [(ApiKey, RangeInclusive<i16>)];
 
 const FIRST_WITH_SOFTWARE: i16 = 3;
+const TRANSACTION_FEATURE: &str = "transaction.version";
+const TRANSACTION_LEVEL: i16 = 2;
 
 pub(super) async fn handle(call: &Call<'_>, request: ApiVersionsRequest) -> ApiVersionsResponse {
-    list(SERVED, &request, call.version)
+    let (name, level) = (Str::from_static(TRANSACTION_FEATURE), TRANSACTION_LEVEL);
+    ApiVersionsResponse {
+        supported_features: vec![SupportedFeatureKey {
+            name: name.clone(),
+            min_version: level,
+            max_version: level,
+        }],
+        finalized_features: vec![FinalizedFeatureKey {
+            name,
+            min_version_level: level,
+            max_version_level: level,
+        }],
+        finalized_features_epoch: call.shard.with_view(|view| view.image.version() as i64),
+        ..list(SERVED, &request, call.version)
+    }
 }
 
 pub(super) fn list(

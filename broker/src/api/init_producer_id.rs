@@ -1,4 +1,4 @@
-//! InitProducerId: gives an idempotent producer an id that nobody has had before.
+//! InitProducerId: gives an idempotent producer a new id, and a transactional one its next epoch.
 
 use corelane_protocol::{
     ErrorCode,
@@ -6,26 +6,35 @@ use corelane_protocol::{
 };
 
 use super::Call;
+use crate::txn::{self, Producer};
+
+const FIRST_WITH_FENCED: i16 = 4;
 
 pub(super) async fn handle(
     call: &Call<'_>,
     request: InitProducerIdRequest,
 ) -> InitProducerIdResponse {
-    let producer_id = match request.transactional_id.as_deref() {
-        _ if (request.producer_id == -1) != (request.producer_epoch == -1) => {
-            Err(ErrorCode::INVALID_REQUEST)
+    let claimed = Some(Producer { id: request.producer_id, epoch: request.producer_epoch })
+        .filter(|claimed| claimed.id != -1);
+    let producer = match request.transactional_id {
+        _ if claimed.is_none() != (request.producer_epoch == -1) => Err(ErrorCode::INVALID_REQUEST),
+        Some(id) => {
+            txn::init_producer(call.shard, id, claimed, request.transaction_timeout_ms).await
         }
-        Some("") => Err(ErrorCode::INVALID_REQUEST),
-        Some(_) => Err(ErrorCode::NOT_COORDINATOR),
-        // Clients retry on this code, whatever kept the controller from answering.
-        None => {
-            call.shard.next_producer_id().await.map_err(|_| ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)
-        }
+        None => match call.shard.next_producer_id().await {
+            Ok(id) => Ok(Producer { id, epoch: 0 }),
+            // Clients retry on this code, whatever kept the controller from answering.
+            Err(_) => Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS),
+        },
     };
-    match producer_id {
-        Ok(producer_id) => InitProducerIdResponse { producer_id, ..Default::default() },
-        Err(error_code) => {
-            InitProducerIdResponse { error_code, producer_epoch: -1, ..Default::default() }
+    match producer {
+        Ok(Producer { id, epoch }) => {
+            InitProducerIdResponse { producer_id: id, producer_epoch: epoch, ..Default::default() }
         }
+        Err(code) => InitProducerIdResponse {
+            error_code: txn::fenced_code(code, call.version >= FIRST_WITH_FENCED),
+            producer_epoch: -1,
+            ..Default::default()
+        },
     }
 }

@@ -10,7 +10,10 @@ use corelane_protocol::{
 use corelane_storage::TimedOffset;
 use rustc_hash::FxHashMap;
 
-use super::{Call, routing::optional_epoch};
+use super::{
+    Call,
+    routing::{READ_COMMITTED, optional_epoch},
+};
 use crate::partition::{OffsetQuery, QueryTarget};
 
 const FIRST_WITH_OFFSET_NOT_AVAILABLE: i16 = 5;
@@ -38,6 +41,7 @@ pub(super) async fn handle(call: &Call<'_>, request: ListOffsetsRequest) -> List
                 OffsetQuery {
                     target,
                     leader_epoch: optional_epoch(partition.current_leader_epoch),
+                    is_read_committed: request.isolation_level == READ_COMMITTED,
                 },
             ))
         });

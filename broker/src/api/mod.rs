@@ -1,5 +1,7 @@
 //! One handler for each Kafka API, and the table that leads to them.
 
+mod add_offsets_to_txn;
+mod add_partitions_to_txn;
 mod add_raft_voter;
 mod alter_partition_reassignments;
 mod api_versions;
@@ -15,9 +17,12 @@ mod delete_topics;
 mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
+mod describe_producers;
 mod describe_quorum;
 mod describe_topic_partitions;
+mod describe_transactions;
 mod elect_leaders;
+mod end_txn;
 mod fetch;
 mod find_coordinator;
 mod groups;
@@ -29,6 +34,7 @@ mod leave_group;
 mod list_groups;
 mod list_offsets;
 mod list_partition_reassignments;
+mod list_transactions;
 mod metadata;
 mod offset_commit;
 mod offset_delete;
@@ -40,7 +46,9 @@ mod remove_raft_voter;
 mod repeats;
 mod routing;
 mod sync_group;
+mod txn_offset_commit;
 mod unregister_broker;
+mod write_txn_markers;
 
 use std::ops::RangeInclusive;
 
@@ -84,6 +92,8 @@ macro_rules! plain_apis {
 }
 
 plain_apis! {
+    add_offsets_to_txn::AddOffsetsToTxnRequest,
+    add_partitions_to_txn::AddPartitionsToTxnRequest,
     add_raft_voter::AddRaftVoterRequest,
     alter_partition_reassignments::AlterPartitionReassignmentsRequest,
     api_versions::ApiVersionsRequest,
@@ -96,9 +106,12 @@ plain_apis! {
     describe_cluster::DescribeClusterRequest,
     describe_configs::DescribeConfigsRequest,
     describe_groups::DescribeGroupsRequest,
+    describe_producers::DescribeProducersRequest,
     describe_quorum::DescribeQuorumRequest,
     describe_topic_partitions::DescribeTopicPartitionsRequest,
+    describe_transactions::DescribeTransactionsRequest,
     elect_leaders::ElectLeadersRequest,
+    end_txn::EndTxnRequest,
     find_coordinator::FindCoordinatorRequest,
     heartbeat::HeartbeatRequest,
     init_producer_id::InitProducerIdRequest,
@@ -107,6 +120,7 @@ plain_apis! {
     list_groups::ListGroupsRequest,
     list_offsets::ListOffsetsRequest,
     list_partition_reassignments::ListPartitionReassignmentsRequest,
+    list_transactions::ListTransactionsRequest,
     metadata::MetadataRequest,
     offset_commit::OffsetCommitRequest,
     offset_delete::OffsetDeleteRequest,
@@ -114,7 +128,9 @@ plain_apis! {
     offset_for_leader_epoch::OffsetForLeaderEpochRequest,
     remove_raft_voter::RemoveRaftVoterRequest,
     sync_group::SyncGroupRequest,
+    txn_offset_commit::TxnOffsetCommitRequest,
     unregister_broker::UnregisterBrokerRequest,
+    write_txn_markers::WriteTxnMarkersRequest,
 }
 
 /// Answers any request but a produce. Returns the core that owns all that it touched, if one does.

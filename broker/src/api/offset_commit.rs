@@ -33,7 +33,7 @@ pub(super) async fn handle(call: &Call<'_>, request: OffsetCommitRequest) -> Off
 }
 
 /// Adds the offsets that are in order to `accepted`.
-fn check_topic(
+pub(super) fn check_topic(
     call: &Call<'_>,
     topic: OffsetCommitRequestTopic,
     accepted: &mut Vec<NewOffset>,

@@ -9,7 +9,7 @@ const FIRST_WITH_MANY_GROUPS: i16 = 8;
 
 pub(super) async fn handle(call: &Call<'_>, request: OffsetFetchRequest) -> OffsetFetchResponse {
     if call.version >= FIRST_WITH_MANY_GROUPS {
-        let groups = fetch(call, request.groups).await;
+        let groups = fetch(call, request.groups, request.require_stable).await;
         return OffsetFetchResponse { groups, ..Default::default() };
     }
     let topics = request.topics.iter().flatten().map(|topic| OffsetFetchRequestTopics {
@@ -23,7 +23,7 @@ pub(super) async fn handle(call: &Call<'_>, request: OffsetFetchRequest) -> Offs
         ..Default::default()
     };
     let OffsetFetchResponseGroup { error_code, topics, .. } =
-        fetch(call, vec![query]).await.remove(0);
+        fetch(call, vec![query], request.require_stable).await.remove(0);
     let topics = match error_code != ErrorCode::NONE && call.version < FIRST_WITH_GROUP_ERROR {
         true => request.topics.into_iter().flatten().map(|t| refused(t, error_code)).collect(),
         false => topics.into_iter().map(in_older_form).collect(),
@@ -34,9 +34,14 @@ pub(super) async fn handle(call: &Call<'_>, request: OffsetFetchRequest) -> Offs
 async fn fetch(
     call: &Call<'_>,
     queries: Vec<OffsetFetchRequestGroup>,
+    require_stable: bool,
 ) -> Vec<OffsetFetchResponseGroup> {
-    let queries = queries.into_iter().map(|query| (query.group_id.clone(), query));
-    let found = ask_each(call, queries, |groups, _, query, _| groups.fetch_offsets(&query)).await;
+    let queries =
+        queries.into_iter().map(|query| (query.group_id.clone(), (query, require_stable)));
+    let found = ask_each(call, queries, |groups, _, (query, require_stable), _| {
+        groups.fetch_offsets(&query, require_stable)
+    })
+    .await;
     let groups = found.into_iter().map(|(group_id, found)| match found.flatten() {
         Ok(topics) => OffsetFetchResponseGroup { group_id, topics, error_code: ErrorCode::NONE },
         Err(error_code) => OffsetFetchResponseGroup { group_id, topics: Vec::new(), error_code },

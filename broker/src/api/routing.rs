@@ -4,6 +4,9 @@ use corelane_protocol::LeaderEpoch;
 
 use crate::shard::CoreId;
 
+/// An isolation level.
+pub(super) const READ_COMMITTED: i8 = 1;
+
 /// The wire spells "no epoch" as -1.
 pub(super) fn optional_epoch(raw: i32) -> Option<LeaderEpoch> {
     (raw != -1).then_some(LeaderEpoch(raw))

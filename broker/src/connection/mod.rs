@@ -133,8 +133,12 @@ impl Connection {
                 let (frame, memory) = replies.sending_during(frames.next(sender)).await??;
                 let (header, body) = RequestHeader::decode(frame)?;
                 let only_core = if header.api_key == ApiKey::PRODUCE {
-                    let (produce, only_core) =
+                    let (mut produce, only_core) =
                         api::begin_produce(shard, &self.listener, &header, body, memory)?;
+                    if let Some(held) = produce.held.take() {
+                        // Later requests stay unread meanwhile, which keeps them in order.
+                        replies.sending_during(Box::pin(held.release(shard))).await?;
+                    }
                     replies.push(produce);
                     only_core
                 } else if header.api_key == wire::HELLO {

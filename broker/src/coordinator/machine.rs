@@ -1,6 +1,6 @@
 //! What a coordinator's state machine is, and all that it can do to the world. No I/O, no clock.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, rc::Rc};
 
 use bytes::Bytes;
 use corelane_protocol::{
@@ -9,7 +9,7 @@ use corelane_protocol::{
 };
 use corelane_quorum::Image;
 
-use super::{Coordinators, InternalTopic, Registry, deadlines::Deadlines};
+use super::{Coordinator, Coordinators, InternalTopic, Registry, deadlines::Deadlines};
 use crate::{config::Config, platform::Instant};
 
 /// A coordinator writes its batches uncompressed, so this limits only those of another writer.
@@ -48,6 +48,9 @@ pub(crate) trait Machine: Sized + 'static {
 
     /// Called once, after the whole log was replayed.
     fn on_loaded(&mut self, step: &mut Step<'_, Self>);
+
+    /// Called once the machine serves. Starts the tasks that do I/O on its behalf.
+    fn on_started(_coordinator: &Rc<Coordinator<Self>>) {}
 
     fn on_timer(&mut self, timer: Self::Timer, step: &mut Step<'_, Self>);
 

@@ -24,12 +24,15 @@ pub(crate) use self::{
     tenure::Coordinator,
     topic::InternalTopic,
 };
-use crate::{group::Groups, partition::Partition, platform::sync::Notify, shard::Shard};
+use crate::{
+    group::Groups, partition::Partition, platform::sync::Notify, shard::Shard, txn::Transactions,
+};
 
 /// The coordinators of one core.
 #[derive(Default)]
 pub(crate) struct Coordinators {
     pub(crate) groups: Registry<Groups>,
+    pub(crate) transactions: Registry<Transactions>,
     view_changed: Notify,
 }
 
@@ -38,8 +41,16 @@ impl Coordinators {
     pub(crate) fn attend(shard: &Rc<Shard>, name: &str, partition: &Rc<Partition>) {
         match name.rsplit_once('-').map_or(name, |(topic, _index)| topic) {
             Groups::TOPIC => shard.io.spawn(follow::<Groups>(shard.clone(), partition.clone())),
+            Transactions::TOPIC => {
+                shard.io.spawn(follow::<Transactions>(shard.clone(), partition.clone()))
+            }
             _ => {}
         }
+    }
+
+    /// Ends at the first change of this core's view after this call.
+    pub(crate) fn next_view(&self) -> impl Future<Output = ()> {
+        self.view_changed.notified()
     }
 
     pub(crate) fn announce_view(&self) {
@@ -100,6 +111,7 @@ async fn lead<M: Machine>(shard: &Rc<Shard>, partition: &Rc<Partition>, epoch: L
     let (machine, end) = load::load::<M>(shard, partition, epoch).await;
     let coordinator = Coordinator::start(shard, partition, epoch, machine, end);
     M::registry(&shard.coordinators).0.borrow_mut().insert(id, coordinator.clone());
+    M::on_started(&coordinator);
     let topic = M::topic(&shard.node.config);
     future::zip(coordinator.keep_time(), topic.gain_replicas(shard, id)).await;
 }

@@ -71,6 +71,10 @@ impl<M: Machine> Coordinator<M> {
         })
     }
 
+    pub(crate) fn shard(&self) -> &Rc<Shard> {
+        &self.shard
+    }
+
     /// Whether this node still leads in the epoch that the machine was loaded in.
     pub(crate) fn is_current(&self) -> bool {
         self.partition.leader_epoch() == Some(self.epoch)
@@ -91,6 +95,15 @@ impl<M: Machine> Coordinator<M> {
         &self,
         decide: impl FnOnce(&mut M, &mut Step<'_, M>, Ticket),
     ) -> Result<M::Answer, ErrorCode> {
+        let answer = self.park(decide).await?;
+        self.committed().await.map(|()| answer)
+    }
+
+    /// The first half of `run_parked`.
+    pub(crate) async fn park(
+        &self,
+        decide: impl FnOnce(&mut M, &mut Step<'_, M>, Ticket),
+    ) -> Result<M::Answer, ErrorCode> {
         let (reply_to, answer) = self.shard.io.reply();
         let ticket = self.with(|state| {
             state.next_ticket += 1;
@@ -99,8 +112,7 @@ impl<M: Machine> Coordinator<M> {
         });
         self.decide(|machine, step| decide(machine, step, ticket))
             .inspect_err(|_| drop(self.with(|state| state.parked.remove(&ticket))))?;
-        let answer = answer.await.ok_or(ErrorCode::NOT_COORDINATOR)?;
-        self.committed().await.map(|()| answer)
+        answer.await.ok_or(ErrorCode::NOT_COORDINATOR)
     }
 
     /// The first half of `run`. Nobody outside may learn of the result before `committed`.

@@ -7,7 +7,7 @@ use corelane_quorum::{Image, NewTopic, PartitionName, Reassignment};
 use corelane_storage::PartitionId;
 
 use super::Machine;
-use crate::{config::Config, group::Groups, shard::Shard};
+use crate::{config::Config, group::Groups, shard::Shard, txn::Transactions};
 
 /// The client asks again, so a request need not wait for a controller that is away.
 const CONTROLLER_WAIT_MS: i32 = 2000;
@@ -29,6 +29,7 @@ impl InternalTopic {
     pub(crate) fn named(name: &str, config: &Config) -> Option<Self> {
         match name {
             Groups::TOPIC => Some(Groups::topic(config)),
+            Transactions::TOPIC => Some(Transactions::topic(config)),
             _ => None,
         }
     }

@@ -38,6 +38,36 @@ pub(crate) struct NewOffset {
     pub metadata: Str,
 }
 
+impl Commit {
+    pub(super) fn check_offsets(&self, cx: &Context<'_, '_>) -> Result<(), ErrorCode> {
+        let fixed = self.group.len() + RECORD_OVERHEAD_BYTES;
+        let sizes = self.offsets.iter().map(|new| fixed + new.topic.len() + new.metadata.len());
+        if sizes.sum::<usize>() > MAX_COMMIT_BYTES {
+            return Err(ErrorCode::INVALID_COMMIT_OFFSET_SIZE);
+        }
+        // The request was checked on a core whose image may differ. This code has it sent again.
+        let mut topics = self.offsets.chunk_by(|a, b| a.topic_id == b.topic_id);
+        match topics.all(|alike| cx.step.image.topic(alike[0].topic_id).is_some()) {
+            true => Ok(()),
+            false => Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS),
+        }
+    }
+}
+
+impl NewOffset {
+    pub(super) fn to_change(&self, retention_ms: Option<i64>, now_ms: i64) -> Change {
+        let value = OffsetCommitValue {
+            offset: self.offset,
+            leader_epoch: self.leader_epoch,
+            metadata: self.metadata.clone(),
+            commit_timestamp: now_ms,
+            expire_timestamp: retention_ms.map_or(-1, |ms| now_ms.saturating_add(ms)),
+            topic_id: self.topic_id,
+        };
+        Change::Offset { topic: self.topic.clone(), partition: self.partition, value: Some(value) }
+    }
+}
+
 impl Groups {
     /// Stores all of the offsets or none.
     pub(crate) fn commit(&mut self, commit: Commit, step: &mut Step<'_>) -> Result<(), ErrorCode> {
@@ -49,20 +79,8 @@ impl Groups {
         }
         self.with_group_or_new(&commit.group, step, |group, cx| {
             group.admit_commit(&commit, cx)?;
-            let now_ms = cx.step.wall_ms;
             for new in &commit.offsets {
-                let value = OffsetCommitValue {
-                    offset: new.offset,
-                    leader_epoch: new.leader_epoch,
-                    metadata: new.metadata.clone(),
-                    commit_timestamp: now_ms,
-                    expire_timestamp: commit
-                        .retention_ms
-                        .map_or(-1, |ms| now_ms.saturating_add(ms)),
-                    topic_id: new.topic_id,
-                };
-                let (topic, partition) = (new.topic.clone(), new.partition);
-                group.record(Change::Offset { topic, partition, value: Some(value) }, cx);
+                group.record(new.to_change(commit.retention_ms, cx.step.wall_ms), cx);
             }
             Ok(())
         })?
@@ -71,6 +89,7 @@ impl Groups {
     pub(crate) fn fetch_offsets(
         &self,
         request: &OffsetFetchRequestGroup,
+        require_stable: bool,
     ) -> Result<Vec<OffsetFetchResponseTopics>, ErrorCode> {
         let group = self.groups.get(&request.group_id);
         if let Some(Group { kind: Kind::Consumer(consumer), .. }) = group {
@@ -81,10 +100,23 @@ impl Groups {
             partitions,
             ..Default::default()
         };
+        let is_unstable = |name: &Str, index| {
+            require_stable && group.is_some_and(|group| group.pending.has(name, index))
+        };
+        let answer = |name: &Str, index, value| match is_unstable(name, index) {
+            true => OffsetFetchResponsePartitions {
+                error_code: ErrorCode::UNSTABLE_OFFSET_COMMIT,
+                ..fetched(index, None)
+            },
+            false => fetched(index, value),
+        };
         let Some(wanted) = &request.topics else {
             let all =
                 group.iter().flat_map(|group| group.offsets.topics()).map(|(name, values)| {
-                    topic(name, values.iter().map(|(i, value)| fetched(*i, Some(value))).collect())
+                    topic(
+                        name,
+                        values.iter().map(|(i, value)| answer(name, *i, Some(value))).collect(),
+                    )
                 });
             return Ok(all.collect());
         };
@@ -94,7 +126,7 @@ impl Groups {
             wanted.iter().map(|OffsetFetchRequestTopics { name, partition_indexes, .. }| {
                 let indexes = partition_indexes.iter().filter(|index| seen.insert((name, **index)));
                 let value = |index| group.and_then(|group| group.offsets.get(name, index));
-                topic(name, indexes.map(|index| fetched(*index, value(*index))).collect())
+                topic(name, indexes.map(|index| answer(name, *index, value(*index))).collect())
             });
         Ok(found.collect())
     }
@@ -135,21 +167,11 @@ impl Group {
                 Kind::Consumer(consumer) => consumer.admit_commit(commit)?,
             }
         }
-        let fixed = commit.group.len() + RECORD_OVERHEAD_BYTES;
-        let sizes = commit.offsets.iter().map(|new| fixed + new.topic.len() + new.metadata.len());
-        if sizes.sum::<usize>() > MAX_COMMIT_BYTES {
-            return Err(ErrorCode::INVALID_COMMIT_OFFSET_SIZE);
-        }
-        // The request was checked on a core whose image may differ. This code has it sent again.
-        let mut topics = commit.offsets.chunk_by(|a, b| a.topic_id == b.topic_id);
-        match topics.all(|alike| cx.step.image.topic(alike[0].topic_id).is_some()) {
-            true => Ok(()),
-            false => Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS),
-        }
+        commit.check_offsets(cx)
     }
 
     fn delete_offset(&mut self, topic: &Str, partition: i32, cx: &mut Context<'_, '_>) {
-        if self.offsets.get(topic, partition).is_some() {
+        if self.offsets.get(topic, partition).is_some() || self.pending.has(topic, partition) {
             self.record(Change::Offset { topic: topic.clone(), partition, value: None }, cx);
             cx.step.split_if_large();
         }
@@ -165,6 +187,8 @@ impl Group {
             let values = values.iter().filter(|(_, value)| is_doomed(topic, value));
             doomed.extend(values.map(|(partition, _)| (topic.clone(), *partition)));
         }
+        let pending = self.pending.iter().filter(|(topic, _, value)| is_doomed(topic, value));
+        doomed.extend(pending.map(|(topic, partition, _)| (topic.clone(), partition)));
         doomed.iter().for_each(|(topic, partition)| self.delete_offset(topic, *partition, cx));
     }
 }

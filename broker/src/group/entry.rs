@@ -10,12 +10,14 @@ use super::{
     context::Context,
     offsets::Offsets,
     record::{Change, ConsumerChange},
+    transactional::Pending,
 };
 
 #[derive(Default)]
 pub(super) struct Group {
     pub kind: Kind,
     pub offsets: Offsets,
+    pub pending: Pending,
     /// Whether it has had offsets since its last tombstone.
     had_offsets: bool,
 }
@@ -38,11 +40,19 @@ impl Group {
     }
 
     /// Compaction drops older records, so any record may be the first of its group.
-    pub fn replay(&mut self, change: Change, _transaction: Option<i64>) {
+    pub fn replay(&mut self, change: Change, transaction: Option<i64>) {
         match (change, &mut self.kind) {
             (Change::Offset { topic, partition, value }, _) => {
                 self.had_offsets |= value.is_some();
-                self.offsets.replay(&topic, partition, value);
+                match (transaction, value) {
+                    (Some(producer_id), Some(value)) => {
+                        self.pending.add(&topic, partition, producer_id, value)
+                    }
+                    (_, value) => {
+                        self.pending.overtake(&topic, partition, value.is_none());
+                        self.offsets.replay(&topic, partition, value);
+                    }
+                }
             }
             (Change::Classic(None), Kind::Classic(_))
             | (Change::Consumer(ConsumerChange::Epoch(None)), Kind::Consumer(_)) => {
@@ -67,6 +77,7 @@ impl Group {
     pub fn is_vacant(&self) -> bool {
         !self.had_offsets
             && self.offsets.is_empty()
+            && self.pending.is_empty()
             && matches!(&self.kind, Kind::Classic(classic) if classic.is_untouched())
     }
 

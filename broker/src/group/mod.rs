@@ -12,9 +12,10 @@ mod migration;
 mod offsets;
 mod record;
 mod settings;
+mod transactional;
 mod upkeep;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use corelane_protocol::{
@@ -26,6 +27,7 @@ use fastrand::Rng;
 
 pub(crate) use self::{
     commits::{Commit, NewOffset},
+    consumer::pattern::Pattern,
     membership::{Client, Identity, Join},
 };
 use self::{context::Context, entry::Group, record::Record, settings::Settings};
@@ -44,6 +46,8 @@ type Step<'a> = coordinator::Step<'a, Groups>;
 pub(crate) struct Groups {
     settings: Settings,
     groups: BTreeMap<Str, Group>,
+    /// The groups that have offsets from each producer's open transaction.
+    in_transactions: BTreeMap<i64, BTreeSet<Str>>,
     random: Rng,
 }
 
@@ -80,6 +84,7 @@ impl Machine for Groups {
         Self {
             settings: Settings::of(config),
             groups: BTreeMap::new(),
+            in_transactions: BTreeMap::new(),
             random: Rng::with_seed(seed),
         }
     }
@@ -93,11 +98,18 @@ impl Machine for Groups {
     }
 
     fn replay(&mut self, Record { group: id, change }: Record, transaction: Option<i64>) {
+        if let Some(producer_id) = transaction {
+            self.in_transactions.entry(producer_id).or_default().insert(id.clone());
+        }
         let group = self.groups.entry(id.clone()).or_default();
         group.replay(change, transaction);
         if group.is_vacant() {
             self.groups.remove(&id);
         }
+    }
+
+    fn replay_marker(&mut self, producer_id: i64, commits: bool) {
+        self.end_transaction(producer_id, commits);
     }
 
     fn on_loaded(&mut self, step: &mut Step<'_>) {

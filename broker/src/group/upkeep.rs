@@ -50,7 +50,9 @@ impl Groups {
             if let Kind::Consumer(consumer) = &mut group.kind {
                 consumer.follow_topics(&created, &deleted, cx);
             }
-            if group.offsets.topics().any(|(topic, _)| deleted.contains(topic)) {
+            if !group.pending.is_empty()
+                || group.offsets.topics().any(|(topic, _)| deleted.contains(topic))
+            {
                 group.delete_offsets_if(cx, |topic, _| deleted.contains(topic));
             }
         });
@@ -89,6 +91,7 @@ impl Group {
     fn expire(&mut self, cx: &mut Context<'_, '_>) {
         let (now_ms, retention_ms) = (cx.step.wall_ms, cx.settings.retention_ms);
         let idle_since_ms = match &self.kind {
+            _ if !self.pending.is_empty() => return,
             Kind::Classic(classic) if classic.is_rebalancing() => return,
             Kind::Classic(classic) => classic.empty_since_ms(),
             Kind::Consumer(consumer) => consumer.empty_since_ms,

@@ -159,7 +159,10 @@ impl Partition {
             return;
         };
         state.high_watermark = committed;
-        self.log.with(|log| log.note_high_watermark(committed));
+        if self.log.with(|log| log.note_high_watermark(committed)) {
+            // A small marker may have made any amount readable.
+            state.wake_watches();
+        }
         while let Some((waiter, _)) =
             state.commit_waiters.pop_front_if(|(waiter, _)| waiter.end <= committed)
         {
@@ -189,6 +192,10 @@ fn find_original(
                 "producer {producer} sent epoch {}, but has reached {current}",
                 batch.producer_epoch
             ),
+        ),
+        SequenceCheck::OutsideTransaction => (
+            ErrorCode::INVALID_TXN_STATE,
+            format!("producer {producer} has a transaction open, but this batch is not part of it"),
         ),
         SequenceCheck::OutOfOrder { expected } => (
             ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER,

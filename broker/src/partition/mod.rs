@@ -10,6 +10,7 @@ mod read;
 mod receipts;
 mod role;
 mod store;
+mod transactions;
 mod unstored;
 mod watch;
 mod writer;
@@ -26,11 +27,14 @@ pub(crate) use self::{
     isr::NO_BROKER_EPOCH,
     offsets::{OffsetQuery, QueryTarget},
     read::{FetchQuery, Fetched, Reader, Taken},
-    receipts::{Outcome, Receipts},
+    receipts::{Outcome, Outcomes, Receipts},
     store::{CoreStorage, Store},
+    transactions::Pass,
     watch::Watch,
 };
-use self::{append::Waiter, lead::Leadership, unstored::Unstored, writer::Chores};
+use self::{
+    append::Waiter, lead::Leadership, transactions::Applicants, unstored::Unstored, writer::Chores,
+};
 use crate::{
     config::{Config, TopicConfig},
     platform::{Instant, Io, sync::Notify},
@@ -74,6 +78,7 @@ struct State {
     watches: Slab<Rc<Watch>>,
     /// Appended since watches last heard of the partition.
     unannounced_bytes: usize,
+    applicants: Applicants,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,6 +132,7 @@ impl Partition {
             commit_waiters: VecDeque::new(),
             watches: Slab::new(),
             unannounced_bytes: 0,
+            applicants: Applicants::default(),
         };
         let (role_changed, alarm_moved) = (Notify::new(), Notify::new());
         let partition = Rc::new(Self {

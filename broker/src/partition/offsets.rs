@@ -19,6 +19,7 @@ pub(crate) enum QueryTarget {
 pub(crate) struct OffsetQuery {
     pub(crate) target: QueryTarget,
     pub(crate) leader_epoch: Option<LeaderEpoch>,
+    pub(crate) is_read_committed: bool,
 }
 
 impl Partition {
@@ -26,22 +27,26 @@ impl Partition {
         &self,
         query: OffsetQuery,
     ) -> Result<Option<TimedOffset>, ErrorCode> {
+        let readable_end = || match query.is_read_committed {
+            true => self.log.with(|log| log.stable_offset()),
+            false => self.with(|state| state.high_watermark),
+        };
         loop {
-            let (epoch, high_watermark, is_complete) = self.with(|state| {
+            let (epoch, is_complete) = self.with(|state| {
                 let epoch = state.check_leader(query.leader_epoch)?;
                 // Until then the previous leader may have shown clients a higher one.
                 let is_complete = state
                     .leadership
                     .as_ref()
                     .is_some_and(|leadership| state.high_watermark >= leadership.epoch_start);
-                Ok::<_, ErrorCode>((epoch, state.high_watermark, is_complete))
+                Ok::<_, ErrorCode>((epoch, is_complete))
             })?;
             let untimed = |offset, leader_epoch| {
                 Ok(Some(TimedOffset { offset, timestamp: -1, leader_epoch }))
             };
             let timestamp = match query.target {
                 QueryTarget::Latest if !is_complete => return Err(ErrorCode::OFFSET_NOT_AVAILABLE),
-                QueryTarget::Latest => return untimed(high_watermark, epoch),
+                QueryTarget::Latest => return untimed(readable_end(), epoch),
                 QueryTarget::Earliest => {
                     return self.log.with(|log| {
                         untimed(
@@ -60,7 +65,7 @@ impl Partition {
                 .find_timestamp(timestamp, self.store.core.config.message_max_inflated_bytes)
                 .await
             {
-                Ok(Some(found)) if found.offset < self.with(|state| state.high_watermark) => {
+                Ok(Some(found)) if found.offset < readable_end() => {
                     return Ok(Some(found));
                 }
                 Ok(_) if is_complete => return Ok(None),

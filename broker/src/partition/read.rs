@@ -2,7 +2,7 @@
 
 use bytes::Buf;
 use corelane_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, Str, batch::Batch};
-use corelane_storage::{LogState, ReadLimit, Slice, StorageError};
+use corelane_storage::{Aborted, LogState, ReadLimit, Slice, StorageError};
 
 use super::{Partition, State};
 use crate::{platform::File, quota::Claim};
@@ -25,6 +25,7 @@ pub(crate) struct FetchQuery {
 pub(crate) struct Reader {
     pub(crate) max_bytes: usize,
     pub(crate) may_use_followers: bool,
+    pub(crate) is_read_committed: bool,
     /// Set if the client should be sent to a replica in its rack.
     pub(crate) rack: Option<Str>,
 }
@@ -38,14 +39,23 @@ pub(crate) struct Taken {
 
 pub(crate) struct Fetched {
     pub(crate) high_watermark: Offset,
+    pub(crate) stable_offset: Offset,
     pub(crate) log_start_offset: Offset,
     /// Where the client's idea of the log parts from it.
     pub(crate) diverging: Option<(LeaderEpoch, Offset)>,
     pub(crate) nearer_replica: Option<BrokerId>,
     pub(crate) records: Slice<File>,
+    /// Those that overlap `records`, for a `read_committed` reader.
+    pub(crate) aborted: Vec<Aborted>,
     /// Whether waiting would not make the reply larger, although there is more to read.
     pub(crate) is_cut_short: bool,
     _lent_file: Option<Claim>,
+}
+
+impl Fetched {
+    fn readable_end(&self, reader: &Reader) -> Offset {
+        if reader.is_read_committed { self.stable_offset } else { self.high_watermark }
+    }
 }
 
 impl Partition {
@@ -68,8 +78,9 @@ impl Partition {
         } else {
             ErrorCode::NOT_LEADER_OR_FOLLOWER
         };
-        let (log_start_offset, position) =
-            self.log.with(|log| (log.start_offset(), check_position(log, query)));
+        let (log_start_offset, stable_offset, position) = self
+            .log
+            .with(|log| (log.start_offset(), log.stable_offset(), check_position(log, query)));
         let diverging =
             position.filter(|diverging| is_leader || diverging.is_none()).ok_or(out_of_range)?;
         let nearer_replica = reader
@@ -81,12 +92,17 @@ impl Partition {
             high_watermark,
             log_start_offset,
             diverging,
+            stable_offset,
             records: Slice::default(),
+            aborted: Vec::new(),
             is_cut_short: false,
             _lent_file: None,
         };
-        if diverging.is_none() && nearer_replica.is_none() && query.offset < high_watermark {
-            let read = self.read_records(query, reader.max_bytes, taken, &mut fetched).await;
+        if diverging.is_none()
+            && nearer_replica.is_none()
+            && query.offset < fetched.readable_end(reader)
+        {
+            let read = self.read_records(query, reader, taken, &mut fetched).await;
             // A change of leader may have cut the log meanwhile.
             if self.with(check)? != epoch {
                 return Err(ErrorCode::NOT_LEADER_OR_FOLLOWER);
@@ -143,7 +159,7 @@ impl Partition {
     async fn read_records(
         &self,
         query: FetchQuery,
-        max_bytes: usize,
+        reader: &Reader,
         taken: &mut Taken,
         fetched: &mut Fetched,
     ) -> Result<(), StorageError> {
@@ -152,13 +168,16 @@ impl Partition {
             return Ok(());
         }
         let at_least_one = taken.bytes == 0;
-        let limit = ReadLimit {
-            below: fetched.high_watermark,
-            max_bytes: query.max_bytes.min(max_bytes.saturating_sub(taken.bytes)),
-            at_least_one,
-        };
+        let max_bytes = query.max_bytes.min(reader.max_bytes.saturating_sub(taken.bytes));
+        let mut limit = ReadLimit { below: fetched.readable_end(reader), max_bytes, at_least_one };
+        if reader.is_read_committed && (at_least_one || max_bytes > 0) {
+            let earlier_end;
+            (fetched.aborted, earlier_end) = self.log.aborted(query.offset, limit.below).await?;
+            limit.below = earlier_end.unwrap_or(limit.below);
+            fetched.is_cut_short = earlier_end.is_some();
+        }
         let mut records = self.log.read(query.offset, limit).await?;
-        fetched.is_cut_short = records.more_in_next_segment;
+        fetched.is_cut_short |= records.more_in_next_segment;
         if let Some(range) = &records.in_file {
             fetched._lent_file = (range.len >= COPY_BELOW_BYTES)
                 .then(|| self.store.core.lent_files.claim())

@@ -31,6 +31,7 @@ use crate::{
     platform::{Io, Sender},
     quota::Quota,
     replication::Replicator,
+    txn,
 };
 
 /// What all of a node's cores start from.
@@ -50,6 +51,7 @@ pub(crate) struct Shard {
     pub(crate) node: Shared,
     pub(crate) connections: Connections,
     pub(crate) coordinators: Coordinators,
+    pub(crate) txn: txn::CoreState,
     view: RefCell<Arc<View>>,
     partitions: RefCell<FxHashMap<PartitionId, Hosted>>,
     storage: Rc<CoreStorage>,
@@ -82,6 +84,7 @@ impl Shard {
             .collect();
         let shard = Rc::new(Self {
             connections: Connections::new(&node.config),
+            txn: txn::CoreState::default(),
             view: RefCell::new(view),
             partitions: RefCell::default(),
             coordinators: Coordinators::default(),

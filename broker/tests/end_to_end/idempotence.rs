@@ -48,7 +48,7 @@ fn no_producer_id_is_handed_out_twice_across_connections_and_restarts() {
 }
 
 #[test]
-fn a_transactional_id_or_half_an_identity_gets_no_producer_id() {
+fn an_id_without_a_coordinator_or_half_an_identity_gets_no_producer_id() {
     on_every_shape(|node| {
         let named = |id| init_producer_id().with_transactional_id(Some(TransactionalId(text(id))));
         for (request, expected) in [

@@ -27,4 +27,5 @@ mod recovery;
 mod segments;
 mod start_up;
 mod topics;
+mod transactions;
 mod validation;

@@ -233,7 +233,7 @@ fn a_raised_limit_lets_a_very_large_batch_through() {
 }
 
 #[test]
-fn transactional_batches_are_refused() {
+fn transactional_batches_without_a_transaction_are_refused() {
     on_every_shape(|node| {
         let mut client = node.client();
         let topic = client.new_topic(1, &[]);

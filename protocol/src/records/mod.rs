@@ -2,6 +2,7 @@
 
 pub mod consumer_protocol;
 pub mod groups;
+pub mod transactions;
 
 use bytes::Bytes;
 

@@ -2,12 +2,16 @@
 
 use std::path::PathBuf;
 
-use corelane_protocol::Offset;
+use corelane_protocol::{Offset, batch::Marker};
 
 use super::Log;
 use crate::{
-    Disk, LogState, OpenMode, StorageError, UNFINISHED_SUFFIX, error::AtPath, folder,
-    names::FileKind, scan::Scanner,
+    Disk, LogState, OpenMode, StorageError, UNFINISHED_SUFFIX,
+    error::{AtPath, ignore_missing},
+    folder,
+    names::FileKind,
+    scan::Scanner,
+    state::{segment::Segment, transactions::Transactions},
 };
 
 const COPY_BYTES: u64 = 1024 * 1024;
@@ -50,9 +54,15 @@ impl<D: Disk> Log<D> {
             ));
         }
         kept.mark_written(size);
+        let aborts = self.read_index(base_offset, FileKind::AbortIndex, 0..usize::MAX).await?;
+        self.with_segment(base_offset, |segment| kept.keep_transactions_of(segment, &aborts))?;
+        let transactions = match self.with(|state| state.transactions.rewound(kept.end_offset)) {
+            Some(transactions) => transactions,
+            None => self.find_transactions(&kept, &file).await?,
+        };
 
         let writing = self.writing.enter().await;
-        let removed = self.with(|state| state.end_with(kept));
+        let removed = self.with(|state| state.end_with(kept, transactions));
         drop(writing);
         // The checkpoint goes first. After a crash, recovery then finds the old records as a tail.
         self.name_synced_through.set(None);
@@ -63,6 +73,12 @@ impl<D: Disk> Log<D> {
         for kind in FileKind::INDEXES {
             let len =
                 self.with_segment(base_offset, |segment| segment.index(kind).written_bytes)?;
+            if kind == FileKind::AbortIndex && len == 0 {
+                let path = self.path(base_offset, kind);
+                ignore_missing(self.disk().remove_file(&path).await).at(&path)?;
+                self.files.forget(self.key(base_offset, kind));
+                continue;
+            }
             let index = self.file(base_offset, kind, OpenMode::Existing).await?;
             self.disk()
                 .truncate(&index, len as u64)
@@ -74,6 +90,28 @@ impl<D: Disk> Log<D> {
         }
         self.disk().truncate(&file, size).await.at(&path)?;
         self.disk().sync(&file).await.syncing(&path)
+    }
+
+    /// Reads a whole segment. Only a cut below the high watermark needs that.
+    async fn find_transactions(
+        &self,
+        segment: &Segment,
+        file: &D::File,
+    ) -> Result<Transactions, StorageError> {
+        let (base_offset, path) =
+            (segment.base_offset, self.path(segment.base_offset, FileKind::Records));
+        let mut transactions = Transactions::at(base_offset, &segment.open_at_start);
+        let mut scanner =
+            Scanner::new(self.disk(), file.clone(), 0, segment.size, Some(base_offset));
+        while let Some(batch) = scanner.next().await.at(&path)? {
+            transactions.observe(&batch.header, Marker::of(&batch));
+        }
+        if scanner.position != segment.size {
+            let what = format!("no valid batch starts at byte {}", scanner.position);
+            return Err(StorageError::damaged(&path, what));
+        }
+        transactions.settle(self.with(|state| state.high_watermark()));
+        Ok(transactions)
     }
 
     /// Pages given to `sendfile` are read when they are sent, so their file must never change.

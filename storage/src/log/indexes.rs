@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytes::{Buf, Bytes};
-use corelane_protocol::Offset;
+use corelane_protocol::{Offset, batch::Marker};
 
 use super::Log;
 use crate::{
@@ -15,6 +15,7 @@ use crate::{
     state::{
         index::{self, PageDirectory},
         segment::Segment,
+        transactions::Transactions,
     },
 };
 
@@ -68,9 +69,12 @@ impl<D: Disk> Log<D> {
         if checked()? {
             return Ok(());
         }
+        let others_are_intact =
+            self.intact_index(base_offset, FileKind::TimeIndex).await?.is_some()
+                && self.intact_index(base_offset, FileKind::AbortIndex).await?.is_some();
         let offsets = self.intact_index(base_offset, FileKind::OffsetIndex).await?;
-        match offsets.zip(self.intact_index(base_offset, FileKind::TimeIndex).await?) {
-            Some((offsets, _)) => self.with_segment(base_offset, |segment| {
+        match offsets.filter(|_| others_are_intact) {
+            Some(offsets) => self.with_segment(base_offset, |segment| {
                 segment.pages = Some(PageDirectory::of(&offsets))
             }),
             None => self.rebuild_indexes(base_offset).await,
@@ -84,7 +88,8 @@ impl<D: Disk> Log<D> {
         kind: FileKind,
     ) -> Result<Option<Bytes>, StorageError> {
         let path = self.path(base_offset, kind);
-        let Some(mut content) = read_whole(self.disk(), &path).await.at(&path)? else {
+        let content = read_whole(self.disk(), &path).await.at(&path)?;
+        let Some(mut content) = content.or((kind == FileKind::AbortIndex).then(Bytes::new)) else {
             return Ok(None);
         };
         let file_len = content.len();
@@ -111,9 +116,14 @@ impl<D: Disk> Log<D> {
         let file = self.file(base_offset, FileKind::Records, OpenMode::Existing).await?;
         let mut scanner = Scanner::new(self.disk(), file, 0, size, Some(base_offset));
         let mut rebuilt = Segment::new(base_offset);
+        rebuilt.open_at_start = self.with_segment(base_offset, |old| old.open_at_start.clone())?;
+        let mut transactions = Transactions::at(base_offset, &rebuilt.open_at_start);
         while let Some(batch) = scanner.next().await.at(&path)? {
             rebuilt.observe(&batch.header, interval_bytes, last_append_ms);
             rebuilt.mark_written(rebuilt.size);
+            if let Some(abort) = transactions.observe(&batch.header, Marker::of(&batch)) {
+                rebuilt.index_abort(abort);
+            }
         }
         if rebuilt.size != size {
             // With an empty directory, reads start at the front and reach all before the damage.
@@ -130,6 +140,9 @@ impl<D: Disk> Log<D> {
         }
         for kind in FileKind::INDEXES {
             let index = rebuilt.index(kind);
+            if kind == FileKind::AbortIndex && index.len() == 0 {
+                continue;
+            }
             replace_whole(self.disk(), &self.dir, &kind.file_name(base_offset), index.to_write())
                 .await
                 .at(&self.dir)?;

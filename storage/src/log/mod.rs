@@ -1,5 +1,6 @@
 //! One partition's log: its state, and the I/O that keeps its folder in step.
 
+mod aborted;
 mod cut;
 mod find_time;
 mod indexes;

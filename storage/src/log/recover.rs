@@ -36,6 +36,7 @@ struct FileSizes {
     records: Option<u64>,
     offset_index: Option<u64>,
     time_index: Option<u64>,
+    abort_index: Option<u64>,
 }
 
 impl<D: Disk> Log<D> {
@@ -144,6 +145,7 @@ impl<D: Disk> Log<D> {
                     FileKind::Records => &mut sizes.records,
                     FileKind::OffsetIndex => &mut sizes.offset_index,
                     FileKind::TimeIndex => &mut sizes.time_index,
+                    FileKind::AbortIndex => &mut sizes.abort_index,
                 } = Some(entry.size_bytes);
             }
         }
@@ -189,7 +191,10 @@ impl<D: Disk> Log<D> {
             }
             let expected =
                 [&segment.offset_index, &segment.time_index].map(|index| Some(index.len() as u64));
-            if is_active || [found.offset_index, found.time_index] != expected {
+            if is_active
+                || [found.offset_index, found.time_index] != expected
+                || found.abort_index.unwrap_or(0) != segment.abort_index.len() as u64
+            {
                 to_check.push(segment.base_offset);
             }
         }
@@ -269,7 +274,7 @@ impl<D: Disk> Log<D> {
             scanner.next().await.map_err(self.io_error(base_offset, FileKind::Records))?
         {
             self.with(|state| {
-                state.observe(&batch.header, now_ms);
+                state.observe(&batch, now_ms);
                 state.active_mut().mark_written(scanner.position);
                 state.written_end = state.end_offset();
             });

@@ -102,6 +102,13 @@ impl<D: Disk> Log<D> {
     ) -> Result<(), StorageError> {
         for &base_offset in bases {
             for &kind in kinds {
+                if kind == FileKind::AbortIndex
+                    && self.with_segment(base_offset, |segment| {
+                        segment.abort_index.written_bytes == 0
+                    })?
+                {
+                    continue;
+                }
                 let file = self.file(base_offset, kind, OpenMode::Existing).await?;
                 self.disk().sync(&file).await.syncing(&self.path(base_offset, kind))?;
             }

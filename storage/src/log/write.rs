@@ -95,7 +95,8 @@ impl<D: Disk> Log<D> {
         for kind in FileKind::INDEXES {
             let due = self.with_segment(base_offset, |segment| {
                 let index = segment.index(kind);
-                (index.unwritten.len() >= min_bytes)
+                let is_wanted = kind != FileKind::AbortIndex || index.len() > 0;
+                (is_wanted && index.unwritten.len() >= min_bytes)
                     .then(|| (index.written_bytes, index.to_write()))
             })?;
             let Some((position, entries)) = due else { continue };

@@ -6,16 +6,24 @@ mod producers;
 pub(crate) mod segment;
 #[cfg(test)]
 pub(crate) mod tests;
+pub(crate) mod transactions;
 mod unwritten;
+
+use std::collections::BTreeSet;
 
 use bytes::{Buf, BufMut};
 use corelane_protocol::{
     LeaderEpoch, Offset,
-    batch::{Batch, BatchHeader},
+    batch::{Batch, BatchHeader, Marker},
 };
 
-pub use self::producers::SequenceCheck;
-use self::{epochs::EpochHistory, producers::Producers, segment::Segment};
+pub use self::producers::{ProducerSummary, SequenceCheck};
+use self::{
+    epochs::EpochHistory,
+    producers::Producers,
+    segment::Segment,
+    transactions::{OpenTransaction, Transactions},
+};
 use crate::{
     PartitionId,
     stored::{self, Decoded},
@@ -53,6 +61,7 @@ pub struct LogState {
     pub(crate) changed: bool,
     epochs: EpochHistory,
     producers: Producers,
+    pub(crate) transactions: Transactions,
     jitter_seed: u64,
 }
 
@@ -76,6 +85,7 @@ impl LogState {
             changed: false,
             epochs: EpochHistory::default(),
             producers: Producers::default(),
+            transactions: Transactions::default(),
             jitter_seed: (u128::from_be_bytes(id.topic.0) as u64) ^ ((id.index as u64) << 40),
         }
     }
@@ -111,9 +121,34 @@ impl LogState {
         self.high_watermark.clamp(self.start_offset, self.end_offset())
     }
 
-    pub fn note_high_watermark(&mut self, offset: Offset) {
+    /// Returns whether that ends a transaction.
+    pub fn note_high_watermark(&mut self, offset: Offset) -> bool {
         self.changed |= offset != self.high_watermark;
         self.high_watermark = offset;
+        self.transactions.settle(offset)
+    }
+
+    /// Below it, every transaction has ended with a marker that is below the high watermark.
+    pub fn stable_offset(&self) -> Offset {
+        let high_watermark = self.high_watermark();
+        self.transactions
+            .first_unstable()
+            .map_or(high_watermark, |first| first.clamp(self.start_offset, high_watermark))
+    }
+
+    pub fn open_transaction(&self, producer_id: i64) -> Option<OpenTransaction> {
+        self.transactions.of(producer_id)
+    }
+
+    pub fn producer(&self, id: i64) -> Option<ProducerSummary> {
+        self.producers.summary(id, &self.transactions)
+    }
+
+    /// In order of id.
+    pub fn producers(&self) -> Vec<ProducerSummary> {
+        let open = self.transactions.open().map(|open| open.producer_id);
+        let ids: BTreeSet<i64> = self.producers.ids().chain(open).collect();
+        ids.into_iter().filter_map(|id| self.producer(id)).collect()
     }
 
     /// The epoch of the last record.
@@ -146,11 +181,15 @@ impl LogState {
     }
 
     pub fn check_sequence(&self, batch: &BatchHeader, now_ms: i64) -> SequenceCheck {
-        self.producers.check(
-            batch,
-            self.end_offset() == Offset(0),
-            self.producers_expire_before(now_ms),
-        )
+        let is_open = self.transactions.of(batch.producer_id).is_some();
+        let expired_before_ms =
+            if is_open { i64::MIN } else { self.producers_expire_before(now_ms) };
+        match self.producers.check(batch, self.end_offset() == Offset(0), expired_before_ms) {
+            SequenceCheck::Append if is_open && !batch.is_transactional() => {
+                SequenceCheck::OutsideTransaction
+            }
+            check => check,
+        }
     }
 
     /// Adds a batch that already carries its offset and epoch. Returns whether a segment rolled.
@@ -161,29 +200,36 @@ impl LogState {
         if rolls {
             self.roll();
         }
-        self.observe(&batch.header, now_ms);
+        self.observe(batch, now_ms);
         self.active_mut().unwritten.push(batch);
         self.unwritten_bytes += batch.header.size();
         rolls
     }
 
     /// The one place where a batch changes the state, whether it is new or found by recovery.
-    pub(crate) fn observe(&mut self, batch: &BatchHeader, now_ms: i64) {
+    pub(crate) fn observe(&mut self, batch: &Batch, now_ms: i64) {
+        let (marker, batch) = (Marker::of(batch), &batch.header);
         let index_interval_bytes = self.settings.index_interval_bytes;
         self.active_mut().observe(batch, index_interval_bytes, now_ms);
         self.epochs.observe(batch.leader_epoch, batch.base_offset);
-        self.producers.observe(batch, now_ms);
+        self.producers.observe(batch, marker, &self.transactions, now_ms);
+        if batch.is_transactional()
+            && let Some(abort) = self.transactions.observe(batch, marker)
+        {
+            self.active_mut().index_abort(abort);
+        }
         self.changed = true;
     }
 
     pub(crate) fn roll(&mut self) {
         self.active_mut().index_max_timestamp();
         self.segments.push(Segment::new(self.end_offset()));
+        self.active_mut().open_at_start = self.transactions.open().collect();
         self.changed = true;
     }
 
     /// Makes `last`, which is written whole, the active segment. Returns the segments after it.
-    pub(crate) fn end_with(&mut self, last: Segment) -> Vec<Offset> {
+    pub(crate) fn end_with(&mut self, last: Segment, transactions: Transactions) -> Vec<Offset> {
         let place = self.segments.partition_point(|segment| segment.base_offset < last.base_offset);
         let removed =
             self.segments.drain(place..).skip(1).map(|segment| segment.base_offset).collect();
@@ -195,6 +241,7 @@ impl LogState {
         self.generation += 1;
         self.epochs.drop_from(end);
         self.producers.drop_from(end);
+        self.transactions = transactions;
         removed
     }
 
@@ -219,7 +266,7 @@ impl LogState {
     }
 
     pub(crate) fn expire_producers(&mut self, now_ms: i64) {
-        self.producers.expire(self.producers_expire_before(now_ms));
+        self.producers.expire(self.producers_expire_before(now_ms), &self.transactions);
     }
 
     fn producers_expire_before(&self, now_ms: i64) -> i64 {
@@ -257,6 +304,7 @@ impl LogState {
         rolled.iter().chain([active]).for_each(|segment| segment.encode(out));
         self.epochs.encode(out);
         self.producers.encode(out);
+        self.transactions.encode(out);
     }
 
     pub(crate) fn decode(
@@ -278,6 +326,7 @@ impl LogState {
             segments,
             epochs: EpochHistory::decode(input)?,
             producers: Producers::decode(input)?,
+            transactions: Transactions::decode(input)?,
             ..Self::new(id, settings, end_offset, generation)
         })
     }

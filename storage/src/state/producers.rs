@@ -3,22 +3,47 @@
 use std::cmp::Ordering;
 
 use bytes::{Buf, BufMut};
-use corelane_protocol::{Offset, batch::BatchHeader};
+use corelane_protocol::{
+    Offset,
+    batch::{BatchHeader, Marker},
+};
 use rustc_hash::FxHashMap;
 
+use super::transactions::Transactions;
 use crate::stored::{self, Decoded};
 
 /// As many as a producer may have in flight.
 const REMEMBERED_BATCHES: usize = 5;
 /// Beyond this many on one partition, those that were silent longest are forgotten early.
+/// One with an open transaction is never forgotten, and does not count.
 const MAX_PRODUCERS: usize = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SequenceCheck {
     Append,
-    Duplicate { base_offset: Offset, timestamp: i64 },
-    StaleEpoch { current: i16 },
-    OutOfOrder { expected: i32 },
+    Duplicate {
+        base_offset: Offset,
+        timestamp: i64,
+    },
+    StaleEpoch {
+        current: i16,
+    },
+    OutOfOrder {
+        expected: i32,
+    },
+    /// The batch is not transactional, although its producer has a transaction open.
+    OutsideTransaction,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ProducerSummary {
+    pub id: i64,
+    pub epoch: i16,
+    /// `None` until it has written in this epoch.
+    pub last_sequence: Option<i32>,
+    pub last_timestamp: i64,
+    pub coordinator_epoch: i32,
+    pub open_since: Option<Offset>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,9 +62,10 @@ struct Producer {
     last_seen_ms: i64,
     /// Oldest first.
     recent: Vec<RecentBatch>,
-    /// Stored for transactions; -1 while the producer has had none.
+    /// Of its last marker; -1 before the first.
     coordinator_epoch: i32,
-    open_transaction_start: Option<Offset>,
+    /// Of its last batch or marker.
+    last_timestamp: i64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -87,12 +113,35 @@ impl Producers {
         }
     }
 
-    pub(crate) fn observe(&mut self, batch: &BatchHeader, now_ms: i64) {
+    pub(crate) fn ids(&self) -> impl Iterator<Item = i64> {
+        self.by_id.keys().copied()
+    }
+
+    pub(crate) fn summary(&self, id: i64, transactions: &Transactions) -> Option<ProducerSummary> {
+        let (known, open) = (self.by_id.get(&id), transactions.of(id));
+        Some(ProducerSummary {
+            id,
+            // A cut can erase all that was known of a producer but its transaction.
+            epoch: known.map(|known| known.epoch).or(open.map(|open| open.producer_epoch))?,
+            last_sequence: known.and_then(|known| Some(known.recent.last()?.last_sequence)),
+            last_timestamp: known.map_or(-1, |known| known.last_timestamp),
+            coordinator_epoch: known.map_or(-1, |known| known.coordinator_epoch),
+            open_since: open.map(|open| open.first_offset),
+        })
+    }
+
+    pub(crate) fn observe(
+        &mut self,
+        batch: &BatchHeader,
+        marker: Option<Marker>,
+        transactions: &Transactions,
+        now_ms: i64,
+    ) {
         if batch.producer_id < 0 {
             return;
         }
-        if self.by_id.len() >= MAX_PRODUCERS {
-            self.forget_quietest_quarter();
+        if self.by_id.len() >= MAX_PRODUCERS + transactions.open().len() {
+            self.forget_quietest_quarter(transactions);
         }
         let producer = self.by_id.entry(batch.producer_id).or_insert_with(|| Producer {
             epoch: batch.producer_epoch,
@@ -100,12 +149,19 @@ impl Producers {
             last_seen_ms: now_ms,
             recent: Vec::new(),
             coordinator_epoch: -1,
-            open_transaction_start: None,
+            last_timestamp: -1,
         });
         if producer.epoch != batch.producer_epoch {
             producer.epoch = batch.producer_epoch;
+            producer.next_sequence = 0;
             producer.recent.clear();
-        } else if producer.recent.len() == REMEMBERED_BATCHES {
+        }
+        (producer.last_seen_ms, producer.last_timestamp) = (now_ms, batch.max_timestamp);
+        if let Some(marker) = marker {
+            producer.coordinator_epoch = marker.coordinator_epoch;
+            return;
+        }
+        if producer.recent.len() == REMEMBERED_BATCHES {
             producer.recent.remove(0);
         }
         producer.recent.push(RecentBatch {
@@ -115,7 +171,6 @@ impl Producers {
             last_sequence: batch.last_sequence(),
         });
         producer.next_sequence = batch.last_sequence().checked_add(1).unwrap_or(0);
-        producer.last_seen_ms = now_ms;
     }
 
     /// Forgets the batches that a cut removed, so that their retries are appended again.
@@ -129,16 +184,20 @@ impl Producers {
         });
     }
 
-    pub(crate) fn expire(&mut self, before_ms: i64) {
-        self.by_id.retain(|_, producer| producer.last_seen_ms >= before_ms);
+    pub(crate) fn expire(&mut self, before_ms: i64, transactions: &Transactions) {
+        self.by_id.retain(|id, producer| {
+            producer.last_seen_ms >= before_ms || transactions.of(*id).is_some()
+        });
         self.by_id.shrink_to(self.by_id.len() * 2);
     }
 
-    fn forget_quietest_quarter(&mut self) {
+    fn forget_quietest_quarter(&mut self, transactions: &Transactions) {
         let recency = |producer: &Producer| producer.recent.last().map(|batch| batch.base_offset);
-        let mut all: Vec<_> = self.by_id.values().map(recency).collect();
+        let is_open = |id: &i64| transactions.of(*id).is_some();
+        let idle = self.by_id.iter().filter(|(id, _)| !is_open(id));
+        let mut all: Vec<_> = idle.map(|(_, producer)| recency(producer)).collect();
         let (_, &mut newest_forgotten, _) = all.select_nth_unstable(MAX_PRODUCERS / 4);
-        self.by_id.retain(|_, producer| recency(producer) > newest_forgotten);
+        self.by_id.retain(|id, producer| recency(producer) > newest_forgotten || is_open(id));
     }
 
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
@@ -149,7 +208,7 @@ impl Producers {
             out.put_i32(producer.next_sequence);
             out.put_i64(producer.last_seen_ms);
             out.put_i32(producer.coordinator_epoch);
-            out.put_i64(producer.open_transaction_start.map_or(-1, |offset| offset.0));
+            out.put_i64(producer.last_timestamp);
             out.put_u32(producer.recent.len() as u32);
             for batch in &producer.recent {
                 out.put_i64(batch.base_offset.0);
@@ -176,8 +235,7 @@ impl Producers {
                 next_sequence: input.try_get_i32()?,
                 last_seen_ms: input.try_get_i64()?,
                 coordinator_epoch: input.try_get_i32()?,
-                open_transaction_start: Some(Offset(input.try_get_i64()?))
-                    .filter(|offset| offset.0 >= 0),
+                last_timestamp: input.try_get_i64()?,
                 recent: stored::get_list(input, batch)?,
             };
             Ok((id, producer))

@@ -8,9 +8,13 @@ use corelane_protocol::{Offset, batch::BatchHeader};
 use super::{
     LogSettings,
     index::{IndexFile, OFFSET_ENTRY_BYTES, PageDirectory, TIME_ENTRY_BYTES},
+    transactions::{ABORT_ENTRY_BYTES, Aborted, OpenTransaction},
     unwritten::Unwritten,
 };
-use crate::{names::FileKind, stored::Decoded};
+use crate::{
+    names::FileKind,
+    stored::{self, Decoded},
+};
 
 const NO_TIMESTAMP: i64 = -1;
 pub(crate) const RESERVE_FROM_BYTES: u64 = 1 << 20;
@@ -51,6 +55,12 @@ pub(crate) struct Segment {
     bytes_since_entry: u64,
     last_indexed_timestamp: i64,
 
+    pub(crate) abort_index: IndexFile,
+    /// Just past the last marker in `abort_index`, or zero.
+    pub(crate) aborts_end: Offset,
+    /// With these, the segment's own records are enough to rebuild `abort_index`.
+    pub(crate) open_at_start: Vec<OpenTransaction>,
+
     /// The places of the newest batches, which always include the unwritten ones.
     marks: VecDeque<Mark>,
     marks_from: Offset,
@@ -76,13 +86,36 @@ impl Segment {
             pages: Some(PageDirectory::default()),
             bytes_since_entry: 0,
             last_indexed_timestamp: NO_TIMESTAMP,
+            abort_index: IndexFile::default(),
+            aborts_end: Offset(0),
+            open_at_start: Vec::new(),
             marks: VecDeque::new(),
             marks_from: base_offset,
         }
     }
 
     pub(crate) fn index(&mut self, kind: FileKind) -> &mut IndexFile {
-        if kind == FileKind::TimeIndex { &mut self.time_index } else { &mut self.offset_index }
+        match kind {
+            FileKind::TimeIndex => &mut self.time_index,
+            FileKind::AbortIndex => &mut self.abort_index,
+            _ => &mut self.offset_index,
+        }
+    }
+
+    pub(crate) fn index_abort(&mut self, abort: Aborted) {
+        abort.encode(&mut self.abort_index.unwritten);
+        self.aborts_end = abort.marker_offset + 1;
+    }
+
+    /// Takes over what `longer`, whose abort index holds `entries`, knew of transactions up to here.
+    pub(crate) fn keep_transactions_of(&mut self, longer: &Self, entries: &[u8]) {
+        let kept =
+            Aborted::all_in(entries).take_while(|abort| abort.marker_offset < self.end_offset);
+        let (count, end) =
+            kept.fold((0, Offset(0)), |(count, _), abort| (count + 1, abort.marker_offset + 1));
+        self.abort_index = longer.abort_index.shortened(&entries[..count * ABORT_ENTRY_BYTES]);
+        self.aborts_end = end;
+        self.open_at_start.clone_from(&longer.open_at_start);
     }
 
     pub(crate) fn relative(&self, offset: Offset) -> u32 {
@@ -116,6 +149,7 @@ impl Segment {
                 || age_ms > settings.segment_ms - jitter_ms
                 || self.offset_index.len() + OFFSET_ENTRY_BYTES > settings.max_index_bytes
                 || self.time_index.len() + 2 * TIME_ENTRY_BYTES > settings.max_index_bytes
+                || self.abort_index.len() > settings.max_index_bytes
                 || batch.last_offset() - self.base_offset > i32::MAX.into())
     }
 
@@ -258,6 +292,9 @@ impl Segment {
         numbers.into_iter().for_each(|number| out.put_i64(number));
         self.offset_index.encode(out);
         self.time_index.encode(out);
+        self.abort_index.encode(out);
+        out.put_i64(self.aborts_end.0);
+        OpenTransaction::encode_all(self.open_at_start.iter().copied(), out);
     }
 
     pub(crate) fn decode(input: &mut &[u8]) -> Decoded<Self> {
@@ -273,6 +310,9 @@ impl Segment {
         segment.last_indexed_timestamp = input.try_get_i64()?;
         segment.offset_index = IndexFile::decode(input)?;
         segment.time_index = IndexFile::decode(input)?;
+        segment.abort_index = IndexFile::decode(input)?;
+        segment.aborts_end = Offset(input.try_get_i64()?);
+        segment.open_at_start = stored::get_list(input, OpenTransaction::decode)?;
         Ok(Self {
             written_bytes: segment.size,
             has_file: true,

@@ -7,15 +7,19 @@ use std::{rc::Rc, time::Duration};
 use corelane_protocol::{
     ErrorCode, Records, Str,
     messages::fetch::{
-        EpochEndOffset, FetchRequest, FetchResponse, FetchableTopicResponse, LeaderIdAndEpoch,
-        NodeEndpoint, PartitionData,
+        AbortedTransaction, EpochEndOffset, FetchRequest, FetchResponse, FetchableTopicResponse,
+        LeaderIdAndEpoch, NodeEndpoint, PartitionData,
     },
 };
 use corelane_storage::PartitionId;
 
 pub(crate) use self::session::FetchSessions;
 use self::session::Session;
-use super::{Call, leader_hint::LeaderHints, routing::OnlyCore};
+use super::{
+    Call,
+    leader_hint::LeaderHints,
+    routing::{OnlyCore, READ_COMMITTED},
+};
 use crate::{
     partition::{FetchQuery, Fetched, Reader, Taken},
     shard::{CoreId, Route, Shard, TopicKey},
@@ -24,7 +28,7 @@ use crate::{
 const FIRST_WITH_STORAGE_ERROR: i16 = 6;
 const FIRST_WITH_FOLLOWER_READS: i16 = 11;
 const FIRST_WITH_LEADER_HINTS: i16 = 16;
-const READ_COMMITTED: i8 = 1;
+
 /// A parked fetch does not notice that its client has gone, so its wait is limited.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
@@ -53,8 +57,12 @@ pub(super) async fn handle(
     let is_read_committed = request.isolation_level == READ_COMMITTED;
     let rack = Some(Str::from(&*request.rack_id))
         .filter(|rack| !rack.is_empty() && call.config.reads_from_nearest_replica());
-    let reader =
-        Reader { max_bytes, may_use_followers: call.version >= FIRST_WITH_FOLLOWER_READS, rack };
+    let reader = Reader {
+        max_bytes,
+        may_use_followers: call.version >= FIRST_WITH_FOLLOWER_READS,
+        is_read_committed,
+        rack,
+    };
     drop(request);
 
     let mut only_core = OnlyCore::default();
@@ -163,10 +171,17 @@ fn describe(
     match answer {
         Ok(fetched) => PartitionData {
             high_watermark: fetched.high_watermark.0,
-            last_stable_offset: fetched.high_watermark.0,
+            last_stable_offset: fetched.stable_offset.0,
             log_start_offset: fetched.log_start_offset.0,
             preferred_read_replica: fetched.nearer_replica.map_or(-1, |replica| replica.0),
-            aborted_transactions: is_read_committed.then(Vec::new),
+            aborted_transactions: is_read_committed.then(|| {
+                let aborted = if fetched.records.is_empty() { &[] } else { &fetched.aborted[..] };
+                let aborted = aborted.iter().map(|abort| AbortedTransaction {
+                    producer_id: abort.producer_id,
+                    first_offset: abort.first_offset.0,
+                });
+                aborted.collect()
+            }),
             records: if fetched.records.is_empty() {
                 Records::default()
             } else {

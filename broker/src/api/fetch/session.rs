@@ -47,8 +47,8 @@ pub(super) struct Entry {
     pub(super) topic: TopicKey,
     pub(super) partition: i32,
     pub(super) query: FetchQuery,
-    /// The high watermark and log start offset that the client last heard.
-    told: Option<(i64, i64)>,
+    /// The high watermark, stable offset and log start offset that the client last heard.
+    told: Option<(i64, i64, i64)>,
 }
 
 impl FetchSessions {
@@ -168,8 +168,11 @@ impl Session {
             let must_hear = has_records
                 || answer.diverging_epoch.epoch >= 0
                 || answer.preferred_read_replica >= 0;
-            let now = (answer.error_code == ErrorCode::NONE)
-                .then_some((answer.high_watermark, answer.log_start_offset));
+            let now = (answer.error_code == ErrorCode::NONE).then_some((
+                answer.high_watermark,
+                answer.last_stable_offset,
+                answer.log_start_offset,
+            ));
             if std::mem::replace(&mut entry.told, now) != now || now.is_none() || must_hear {
                 news.push((entry.topic.clone(), answer));
             }

@@ -206,6 +206,45 @@ settings! {
         "offsets.topic.segment.bytes": int_from(1 << 20), default "104857600"
             => offsets_topic_segment_bytes: u64;
     }
+    "Transactions" {
+        /// The longest `transaction.timeout.ms` that a producer may ask for.
+        "transaction.max.timeout.ms": int_from(1), default "900000"
+            => transaction_max_timeout_ms: i32;
+        /// How long after its timeout a transaction is aborted at the latest.
+        "transaction.abort.timed.out.transaction.cleanup.interval.ms": int_from(1), default "10000"
+            => transaction_timeout_check_ms: i64;
+        /// How long a transactional id is remembered after its last transaction.
+        "transactional.id.expiration.ms": int_from(1), default "604800000"
+            => transactional_id_expiration_ms: i64;
+        /// How long after its expiry a transactional id is forgotten at the latest.
+        "transaction.remove.expired.transaction.cleanup.interval.ms": int_from(1), default "3600000"
+            => transactional_id_expiry_check_ms: i64;
+        /// Whether an old client's first write to a partition is checked with the coordinator.
+        /// Without that, a late write can leave a transaction hanging.
+        "transaction.partition.verification.enable": Bool, default "true"
+            => transaction_partition_verification_enable: bool;
+        /// How long a request waits for its producer's last transaction to end, before it gets
+        /// `CONCURRENT_TRANSACTIONS`.
+        "add.partitions.to.txn.retry.backoff.max.ms": int_from(0), default "100"
+            => transaction_ending_wait_ms: i64;
+        /// The partitions of `__transaction_state`, which is created on first use.
+        "transaction.state.log.num.partitions": int_from(1), default "50"
+            => transaction_state_log_num_partitions: i32;
+        /// Its replicas. If this is not set, it gets no more than there are brokers. If it is set,
+        /// transactions wait for that many brokers.
+        "transaction.state.log.replication.factor": Int(1, i16::MAX as i32), default "3"
+            => transaction_state_log_replication_factor: i16;
+        /// Its `min.insync.replicas`.
+        "transaction.state.log.min.isr": int_from(1), default "2"
+            => transaction_state_log_min_isr: i32;
+        /// Its `segment.bytes`.
+        "transaction.state.log.segment.bytes": int_from(1 << 20), default "104857600"
+            => transaction_state_log_segment_bytes: u64;
+        /// The memory for the transactional ids of one of its partitions, at 300 bytes each plus
+        /// their length. When it is used up, new ids are refused.
+        "transaction.state.max.bytes": Long(1024), default "16777216"
+            => transaction_state_max_bytes: usize;
+    }
     "Storage" {
         /// The folders that hold partitions; by default, `log.dir`. Missing ones are created.
         "log.dirs": Paths => log_dirs: Vec<PathBuf>;

@@ -139,17 +139,12 @@ pub(in crate::config) const GROUPS: &[(Reason, &str)] = &[
         "group.consumer.regex.refresh.interval.ms group.coordinator.append.linger.ms
          offsets.load.buffer.size offsets.topic.compression.codec",
     ),
+    (NotBuilt("two-phase commit"), "transaction.two.phase.commit.enable"),
     (
-        NotBuilt("transactions"),
-        "add.partitions.to.txn.retry.backoff.max.ms add.partitions.to.txn.retry.backoff.ms
-         transaction.abort.timed.out.transaction.cleanup.interval.ms transaction.max.timeout.ms
-         transaction.partition.verification.enable
-         transaction.remove.expired.transaction.cleanup.interval.ms
-         transaction.state.log.load.buffer.size transaction.state.log.min.isr
-         transaction.state.log.num.partitions transaction.state.log.replication.factor
-         transaction.state.log.segment.bytes transaction.two.phase.commit.enable
-         transactional.id.expiration.ms",
+        Because("a request goes on as soon as the last transaction has ended"),
+        "add.partitions.to.txn.retry.backoff.ms",
     ),
+    (Because("transactions are loaded in small slices"), "transaction.state.log.load.buffer.size"),
     (
         NotBuilt("quotas"),
         "alter.log.dirs.replication.quota.window.num

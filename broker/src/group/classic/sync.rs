@@ -95,4 +95,8 @@ impl Classic {
         member.renew_session(cx);
         Ok(())
     }
+
+    pub fn check_member(&mut self, claim: &Identity) -> Result<(), ErrorCode> {
+        self.current_member(claim).map(drop)
+    }
 }

@@ -8,7 +8,7 @@ mod classic_members;
 mod describe;
 mod heartbeat;
 mod member;
-mod pattern;
+pub(super) mod pattern;
 mod target;
 mod validate;
 

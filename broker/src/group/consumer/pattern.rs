@@ -8,7 +8,7 @@ use regex_lite::{Regex, RegexBuilder};
 const MAX_COMPILED_BYTES: usize = 256 << 10;
 const MAX_SOURCE_BYTES: usize = 8 << 10;
 
-pub(super) struct Pattern(Regex);
+pub(crate) struct Pattern(Regex);
 
 impl Pattern {
     pub fn new(source: &str) -> Result<Self, Refusal> {

@@ -1,5 +1,7 @@
 //! Produce: checks each batch where it arrived, and appends it on the core that owns its partition.
 
+mod transactional;
+
 use std::{rc::Rc, time::Duration};
 
 use bytes::Bytes;
@@ -16,10 +18,11 @@ use corelane_protocol::{
 use corelane_quorum::topic_name;
 use corelane_storage::PartitionId;
 
+use self::transactional::Held;
 use super::{decode, leader_hint::LeaderHints, routing::OnlyCore};
 use crate::{
     connection::{Closed, Output, Pending},
-    partition::{Acks, Outcome, Receipts},
+    partition::{Acks, Outcome, Outcomes, Receipts},
     platform::{Instant, sync::Permit},
     shard::{ByCore, CoreId, Route, Shard, TopicKey, TopicView},
 };
@@ -38,6 +41,8 @@ pub(crate) struct PendingProduce<'a> {
     wants_reply: bool,
     /// Without their records.
     topics: Vec<TopicProduceData>,
+    /// Must be released before the connection reads on.
+    pub(crate) held: Option<Box<Held>>,
 }
 
 /// Also returns the core that owns all of the request's partitions, if one does.
@@ -57,6 +62,7 @@ pub(crate) fn begin_produce<'a>(
     let rules =
         Rules { version, now_ms, acks, deadline, is_transactional: transactional_id.is_some() };
     let (mut elsewhere, mut only_core) = (ByCore::new(), OnlyCore::default());
+    let mut held = None;
     shard.with_view(|view| {
         for topic in &mut topics {
             let known = match version >= FIRST_WITH_TOPIC_IDS {
@@ -65,6 +71,14 @@ pub(crate) fn begin_produce<'a>(
             };
             for partition in &mut topic.partition_data {
                 match rules.check(known, partition) {
+                    Ok((route, batch)) if batch.header.is_transactional() => {
+                        only_core.observe(route.core);
+                        let id = || transactional_id.clone().unwrap_or_default();
+                        held.get_or_insert_with(|| {
+                            Held::new(id(), &batch.header, &rules, &receipts)
+                        })
+                        .push(route, batch);
+                    }
                     Ok((route, batch)) if route.core == shard.core => {
                         only_core.observe(route.core);
                         append(shard, route.partition, batch, rules.acks(), &receipts, now_ms);
@@ -91,6 +105,7 @@ pub(crate) fn begin_produce<'a>(
         version,
         wants_reply: acks != 0,
         topics,
+        held,
     };
     Ok((pending, only_core.get()))
 }
@@ -128,14 +143,10 @@ impl Rules {
             let why = "the batch is larger than the topic's segment.bytes";
             return Err(Rejection::new(ErrorCode::RECORD_LIST_TOO_LARGE, why));
         }
-        match (batch.header.is_transactional(), self.is_transactional) {
-            (false, _) => Ok((route, batch)),
-            (true, false) => Err(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED.into()),
-            (true, true) => Err(Rejection::new(
-                ErrorCode::INVALID_TXN_STATE,
-                "Corelane has no transactions yet",
-            )),
+        if batch.header.is_transactional() && !self.is_transactional {
+            return Err(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED.into());
         }
+        Ok((route, batch))
     }
 }
 
@@ -171,8 +182,17 @@ fn forward(
             there.take()
         }
     });
+    settle_later(shard, places, asked, receipts);
+}
+
+fn settle_later(
+    shard: &Shard,
+    places: Vec<usize>,
+    outcomes: impl Future<Output = Option<Outcomes>> + 'static,
+    receipts: Rc<Receipts>,
+) {
     shard.io.spawn(async move {
-        let mut outcomes = asked.await.into_iter().flatten();
+        let mut outcomes = outcomes.await.into_iter().flatten();
         for place in places {
             receipts.settle(
                 place,

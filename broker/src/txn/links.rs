@@ -1,0 +1,102 @@
+//! Kafka requests to other brokers, over connections that are kept for the next request.
+
+use std::{cell::RefCell, io, rc::Rc, time::Duration};
+
+use bytes::{Buf, Bytes, BytesMut};
+use corelane_protocol::{ApiKey, BrokerId, Encoder, Request, frame};
+use corelane_quorum::Broker;
+use futures_lite::future;
+use rustc_hash::FxHashMap;
+
+use crate::{
+    platform::{Io, Socket, sync::Semaphore},
+    shard::Shard,
+};
+
+/// For each peer and API. A broker answers one request at a time on a connection. Each request
+/// that waits for its turn stands for a client's connection or for a transactional id.
+const MAX_CONNECTIONS: usize = 32;
+const MAX_REPLY_BYTES: usize = 16 << 20;
+const USUAL_REPLY_BYTES: usize = 256;
+const CLIENT_ID: &str = "corelane-transactions";
+
+/// APIs have pools of their own, since a request to add partitions may be waiting for markers.
+#[derive(Default)]
+pub(super) struct Links(RefCell<FxHashMap<(BrokerId, ApiKey), Rc<Pool>>>);
+
+struct Pool {
+    idle: RefCell<Vec<Socket>>,
+    turns: Semaphore,
+}
+
+impl Links {
+    /// Gives up at the timeout, or once the peer is fenced. The request may still take effect.
+    pub(super) async fn call<R: Request>(
+        &self,
+        shard: &Shard,
+        peer: BrokerId,
+        request: &R,
+        timeout: Duration,
+    ) -> Option<R::Response> {
+        let live_peer = || {
+            shard.with_view(|view| view.image.broker(peer).filter(|broker| !broker.fenced).cloned())
+        };
+        let broker = live_peer()?;
+        let new_pool =
+            || Rc::new(Pool { idle: RefCell::default(), turns: Semaphore::new(MAX_CONNECTIONS) });
+        let pool = self.0.borrow_mut().entry((peer, R::KEY)).or_insert_with(new_pool).clone();
+        let (mut encoder, version) = (Encoder::new(), *R::VERSIONS.end());
+        frame::encode_request(&mut encoder, 0, CLIENT_ID, version, request);
+        let gone = async {
+            while live_peer().is_some_and(|now| now.epoch == broker.epoch) {
+                shard.coordinators.next_view().await;
+            }
+            Err(io::ErrorKind::HostUnreachable.into())
+        };
+        let exchange = future::or(pool.exchange(shard, &broker, encoder.take().0), gone);
+        let reply = shard.io.timeout_at(shard.io.now() + timeout, Box::pin(exchange)).await?;
+        let reply = reply.inspect_err(|error| tracing::debug!("broker {peer}: {error}")).ok()?;
+        frame::decode_response::<R>(reply, version).ok().map(|(_, response)| response)
+    }
+}
+
+impl Pool {
+    async fn exchange(&self, shard: &Shard, peer: &Broker, request: Bytes) -> io::Result<Bytes> {
+        let _turn = self.turns.acquire(1).await;
+        let kept = self.idle.borrow_mut().pop();
+        if let Some(socket) = kept {
+            match self.exchange_on(&shard.io, socket, request.clone()).await {
+                Ok(reply) => return Ok(reply),
+                // The peer has restarted or found it idle, and so it will be with the others.
+                Err(_) => self.idle.borrow_mut().clear(),
+            }
+        }
+        let endpoint = shard.node.config.inter_broker_endpoint(peer);
+        let endpoint = endpoint.ok_or(io::ErrorKind::AddrNotAvailable)?;
+        let socket = shard.io.connect(&endpoint.host, endpoint.port).await?;
+        self.exchange_on(&shard.io, socket, request).await
+    }
+
+    async fn exchange_on(&self, io: &Io, socket: Socket, request: Bytes) -> io::Result<Bytes> {
+        io.send(&socket, &mut vec![request], false).await?;
+        let mut reply = BytesMut::with_capacity(USUAL_REPLY_BYTES);
+        loop {
+            let size = reply.first_chunk().map(|size| u32::from_be_bytes(*size) as usize);
+            match size {
+                Some(size) if size > MAX_REPLY_BYTES => {
+                    return Err(io::ErrorKind::InvalidData.into());
+                }
+                Some(size) if reply.len() >= 4 + size => break,
+                _ => reply.reserve(4 + size.unwrap_or(0) - reply.len()),
+            }
+            let received;
+            (received, reply) = io.recv(&socket, reply).await;
+            if received? == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+        }
+        self.idle.borrow_mut().push(socket);
+        reply.advance(4);
+        Ok(reply.freeze())
+    }
+}
