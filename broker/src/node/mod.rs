@@ -127,9 +127,16 @@ async fn run_broker(
     let mut leftovers = Leftovers::find(&io, &config, dirs.previous_run).await?;
     let plan = placement.advance(&image, &mut leftovers);
     leftovers.clear_away(&io).await;
+    // Listed first, since a coordinator starts new journals as soon as its partition is open.
+    let mut old_journals = Vec::new();
+    for log_dir in &config.log_dirs {
+        old_journals.push(journal::list(&io, log_dir).await?);
+    }
     let all_recovered = cores.publish(plan).await;
     if all_recovered {
-        remove_journals(&io, &config).await?;
+        for paths in &old_journals {
+            journal::remove(&io, paths).await?;
+        }
     }
     dirs.mark_running(&io).await?;
 

@@ -92,7 +92,8 @@ impl<D: Disk> JournalFile<D> {
     }
 }
 
-async fn list(disk: &impl Disk, log_dir: &Path) -> Result<Vec<PathBuf>, StorageError> {
+/// The journal files that are in one log folder now.
+pub async fn list(disk: &impl Disk, log_dir: &Path) -> Result<Vec<PathBuf>, StorageError> {
     let dir = log_dir.join(FOLDER);
     let listing = match disk.list_dir(&dir).await {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
@@ -121,8 +122,12 @@ pub async fn read_all(
 
 /// Call once every entry is as safe in its segment, or its partition is gone.
 pub async fn remove_all(disk: &impl Disk, log_dir: &Path) -> Result<(), StorageError> {
-    let paths = list(disk, log_dir).await?;
-    for path in &paths {
+    remove(disk, &list(disk, log_dir).await?).await
+}
+
+/// As [`remove_all`], for some files of one log folder.
+pub async fn remove(disk: &impl Disk, paths: &[PathBuf]) -> Result<(), StorageError> {
+    for path in paths {
         ignore_missing(disk.remove_file(path).await).at(path)?;
     }
     match paths.first() {

@@ -7,6 +7,6 @@ mod file;
 mod frame;
 
 pub use self::{
-    file::{Durability, JournalFile, read_all, remove_all},
+    file::{Durability, JournalFile, list, read_all, remove, remove_all},
     frame::{Entry, Frame},
 };

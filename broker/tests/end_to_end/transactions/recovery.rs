@@ -6,7 +6,7 @@ use crate::harness::*;
 #[test]
 fn a_kill_after_any_step_leaves_all_of_a_transaction_or_nothing() {
     with_transactions(|node| {
-        for (last_step, protocol) in (0..5).zip(PROTOCOLS.into_iter().cycle()) {
+        for (last_step, protocol) in (0..10).zip(PROTOCOLS.into_iter().cycle()) {
             let (topic, mut producer) =
                 (node.client().new_topic(2, &[]), Producer::new(node, protocol));
             for step in 0..=last_step.min(3) {
