@@ -1,18 +1,69 @@
 use std::collections::BTreeSet;
 
 use corelane_protocol::{
-    ErrorCode, Uuid,
+    BrokerId, ErrorCode, Uuid,
     messages::{
         add_raft_voter::*, describe_cluster::*, remove_raft_voter::*, unregister_broker::*,
     },
 };
-use corelane_quorum::log_file;
+use corelane_quorum::{MemberId, log_file};
 
 use super::cluster::*;
-use crate::node::format::{FirstVoters, format};
+use crate::{
+    config::Address,
+    node::format::{FirstVoters, format},
+};
 
 const LOG: &str = "/data/corelane-metadata/raft.log";
 const SERVERS: &str = "controller.quorum.bootstrap.servers=n1:9093,n2:9093,n3:9093";
+const CLUSTER: Uuid = Uuid([7; 16]);
+
+fn format_node(cluster: &Cluster, node: i32, id: Uuid, voters: FirstVoters) -> Result<(), String> {
+    let config = cluster.config(node, COMBINED);
+    let formatted = cluster.host(node).start(async move |io| {
+        format(&io, &config, id, voters).await.map_err(|error| error.to_string())
+    });
+    cluster.sim.run(formatted).unwrap()
+}
+
+#[test]
+fn a_cluster_takes_the_id_that_one_node_was_formatted_with() {
+    let cluster = Cluster::new(1, THREE_VOTERS);
+    let format = |id| format_node(&cluster, 2, id, FirstVoters::NotYetKnown);
+    assert_eq!(format(CLUSTER), Ok(()));
+    assert!(format(CLUSTER).unwrap_err().contains("--ignore-formatted"));
+    assert!(format(Uuid([8; 16])).unwrap_err().contains(&CLUSTER.to_string()));
+
+    (1..=3).for_each(|node| drop(cluster.start(node, COMBINED)));
+
+    let metadata = cluster.sim.run(cluster.until(async || cluster.metadata(3).await));
+    assert_eq!(metadata.cluster_id.unwrap(), CLUSTER.to_string());
+}
+
+#[test]
+fn initial_controllers_need_only_a_majority_and_outlive_a_wiped_bootstrap_server() {
+    let cluster = Cluster::new(1, "controller.quorum.bootstrap.servers=n1:9093");
+    for node in 2..=3 {
+        let listed = (1..=3).map(|id| {
+            let member = MemberId { node: BrokerId(id), directory: Uuid([id as u8; 16]) };
+            (member, Address { host: format!("n{id}"), port: CONTROLLERS })
+        });
+        assert_eq!(
+            format_node(&cluster, node, CLUSTER, FirstVoters::Listed(listed.collect())),
+            Ok(())
+        );
+        cluster.start(node, COMBINED);
+    }
+    cluster.sim.run(async {
+        cluster.until_brokers(2, &[2, 3]).await;
+
+        cluster.start(1, COMBINED);
+        cluster.until_brokers(1, &[1]).await;
+        cluster.sim.sleep(SESSION).await;
+
+        assert_eq!(cluster.create(2, "t", 1, 2).await, Some(ErrorCode::NONE));
+    });
+}
 
 #[test]
 fn a_cluster_is_founded_only_once_every_configured_voter_answers() {
@@ -88,11 +139,8 @@ fn a_voter_and_an_observer_that_fell_behind_a_snapshot_catch_up() {
 fn a_standalone_controller_grows_to_three_voters_and_then_leaves_them() {
     for seed in 0..6 {
         let cluster = Cluster::new(seed, SERVERS);
-        let (config, id) = (cluster.config(1, COMBINED), Uuid([7; 16]));
-        let formatted = cluster.host(1).start(async move |io| {
-            format(&io, &config, id, FirstVoters::ThisNode).await.map_err(|error| error.to_string())
-        });
-        assert_eq!(cluster.sim.run(formatted), Some(Ok(())));
+        let id = CLUSTER;
+        assert_eq!(format_node(&cluster, 1, id, FirstVoters::ThisNode), Ok(()));
         (1..=3).for_each(|node| drop(cluster.start(node, COMBINED)));
         cluster.sim.run(async {
             cluster.until_brokers(2, &[1, 2, 3]).await;

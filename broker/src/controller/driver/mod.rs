@@ -225,7 +225,10 @@ impl Driver {
 
     /// Does all that has become possible.
     fn act(&mut self) -> Result<(), ControllerError> {
-        self.peers.check_cluster()?;
+        // A quorum that works is no stranger, even if its only configured address has been wiped.
+        if !(self.node.needs_ticks() && self.has_majority()) {
+            self.peers.check_cluster()?;
+        }
         self.take_output()?;
         self.campaign_if_due();
         self.keep_registered();
