@@ -58,6 +58,9 @@ impl MetadataLog {
             );
             io.truncate(&file, valid_bytes).await.map_err(failed)?;
         }
+        // A failed sync leaves pages in the cache that count as clean, until they are written again.
+        let appended = content.slice(base_bytes as usize..valid_bytes as usize);
+        io.write_at(&file, base_bytes, vec![appended]).await.map_err(failed)?;
         // A killed process may have left the content, or the name, in the page cache alone.
         io.sync(&file).await.map_err(failed)?;
         io.sync_dir(&folder).await.map_err(failed)?;

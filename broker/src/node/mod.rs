@@ -156,8 +156,19 @@ async fn run_broker(
         let (mut undecided, mut image) = (Undecided::new(config.node_id, &image), image);
         loop {
             controller.image_applied(&image);
-            controller.report_logs(undecided.logs(&io, cores.mailboxes(), &placement.view()).await);
-            image = controller.next_image().await;
+            let report = async {
+                // A log that was offline may open at any time.
+                loop {
+                    let logs = undecided.logs(&io, cores.mailboxes(), &placement.view()).await;
+                    let is_complete = logs.len() == undecided.count();
+                    controller.report_logs(logs);
+                    match is_complete {
+                        true => return future::pending().await,
+                        false => io.sleep(Duration::from_secs(1)).await,
+                    }
+                }
+            };
+            image = future::or(controller.next_image(), report).await;
             cores.publish(placement.advance(&image, &mut Leftovers::default())).await;
         }
     };

@@ -47,6 +47,10 @@ impl Undecided {
         logs
     }
 
+    pub(super) fn count(&self) -> usize {
+        self.by_topic.values().map(Vec::len).sum()
+    }
+
     fn advance(&mut self, image: &Image) {
         for id in image.changed_topics(&self.image) {
             let states = image.topic(id).into_iter().flat_map(|topic| (0..).zip(&topic.partitions));

@@ -5,12 +5,13 @@ use std::{rc::Rc, time::Duration};
 use corelane_protocol::{
     ErrorCode,
     messages::{
-        create_topics::*, delete_topics::DeleteTopicState, delete_topics::DeleteTopicsRequest,
+        alter_partition_reassignments::*, create_topics::*, delete_topics::DeleteTopicState,
+        delete_topics::DeleteTopicsRequest, elect_leaders::ElectLeadersRequest,
     },
 };
 
 use super::{
-    client::{Client, Partitions},
+    client::{Client, PartitionKey, Partitions},
     stage::Stage,
     topics::TopicPlan,
 };
@@ -60,6 +61,47 @@ pub(super) async fn recreate_topics(stage: Rc<Stage>) {
             client.call_any(DeleteTopicsRequest { topics, topic_names, timeout_ms: 1000 }).await;
             create_topic(&mut client, plan).await;
         }
+    }
+}
+
+/// Without `replicas`, cancels the move that is under way.
+pub(super) async fn reassign(
+    client: &mut Client,
+    key: &PartitionKey,
+    replicas: Option<Vec<i32>>,
+) -> Option<ErrorCode> {
+    let partitions = vec![ReassignablePartition { partition_index: key.index, replicas }];
+    let topics = vec![ReassignableTopic { name: key.topic.clone(), partitions }];
+    let request =
+        AlterPartitionReassignmentsRequest { timeout_ms: 1000, topics, ..Default::default() };
+    let mut response = client.call_any(request).await?;
+    Some(response.responses.pop()?.partitions.pop()?.error_code)
+}
+
+pub(super) async fn elect_preferred_leaders(client: &mut Client) {
+    let request =
+        ElectLeadersRequest { election_type: 0, topic_partitions: None, timeout_ms: 1000 };
+    client.call_any(request).await;
+}
+
+/// Moves replicas and leaders about, and sometimes thinks better of it.
+pub(super) async fn move_partitions(stage: Rc<Stage>) {
+    let mut client = stage.client();
+    while !stage.is_calm() {
+        client.refresh().await;
+        let key = client.rng.choice(client.partitions.keys()).cloned();
+        let plan = stage.topics.iter().find(|plan| key.iter().any(|key| key.topic == plan.name));
+        if let Some((key, plan)) = key.zip(plan) {
+            let mut replicas = stage.brokers.clone();
+            client.rng.shuffle(&mut replicas);
+            replicas.truncate(plan.replicas);
+            reassign(&mut client, &key, Some(replicas)).await;
+            match client.rng.u8(..4) {
+                0 => _ = reassign(&mut client, &key, None).await,
+                _ => elect_preferred_leaders(&mut client).await,
+            }
+        }
+        stage.rest(Duration::from_secs(3)).await;
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, rc::Rc, time::Duration};
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use corelane_protocol::{
     ErrorCode, Str,
     batch::Batch,
@@ -228,8 +228,7 @@ fn values_in(batch: &Batch) -> Vec<(i64, Value)> {
     let records = batch.records(usize::MAX).expect("a batch that was accepted");
     let values = records.iter().map(|record| {
         let record = record.expect("a record that was accepted");
-        let mut name = record.key.expect("the producer names each record");
-        (record.offset.0, Value { writer: name.get_u32(), serial: name.get_u32() })
+        (record.offset.0, Value::from_key(record.key.expect("the producer names each record")))
     });
     values.collect()
 }

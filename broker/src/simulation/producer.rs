@@ -159,7 +159,7 @@ impl Producer {
             for serial in serials.clone() {
                 let padding =
                     if rng.u8(..12) == 0 { rng.usize(..20_000) } else { rng.usize(..300) };
-                let name = [writer.number.to_be_bytes(), serial.to_be_bytes()].concat();
+                let name = Value { writer: writer.number, serial }.to_key();
                 batch.push(stage.io.wall_ms(), Some(&name), Some(&vec![1; padding]));
             }
             writer.next_serial = serials.end;

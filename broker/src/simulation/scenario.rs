@@ -5,7 +5,7 @@ use std::{rc::Rc, time::Duration};
 use futures_util::FutureExt;
 
 use super::{
-    admin::{create_topic, healthy_view, recreate_topics},
+    admin::{create_topic, healthy_view, move_partitions, recreate_topics},
     cluster::{Cluster, Shape},
     consumer::{consume, read_log},
     faults::{Fault, Faults, TIME_TO_RECOVER},
@@ -71,6 +71,10 @@ impl Scenario {
         scenario.topics.push(TopicPlan::draw(rng, "second", brokers));
         scenario.topics[1].is_recreated = rng.u8(..3) == 0;
         scenario.workloads.push(|stage| recreate_topics(stage).boxed_local());
+
+        if brokers > 1 && rng.bool() {
+            scenario.workloads.push(|stage| move_partitions(stage).boxed_local());
+        }
 
         let mut kinds = NODE_FAULTS.to_vec();
         kinds.extend(CLUSTER_FAULTS.into_iter().filter(|_| brokers > 1));

@@ -5,6 +5,8 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use bytes::Buf;
+
 use super::client::PartitionKey;
 use crate::platform::Instant;
 
@@ -13,6 +15,16 @@ use crate::platform::Instant;
 pub(super) struct Value {
     pub(super) writer: u32,
     pub(super) serial: u32,
+}
+
+impl Value {
+    pub(super) fn to_key(self) -> Vec<u8> {
+        [self.writer.to_be_bytes(), self.serial.to_be_bytes()].concat()
+    }
+
+    pub(super) fn from_key(mut key: &[u8]) -> Self {
+        Self { writer: key.get_u32(), serial: key.get_u32() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

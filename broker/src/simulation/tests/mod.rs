@@ -1,2 +1,5 @@
+mod failover;
 mod log_model;
 mod random;
+mod replication;
+mod script;

@@ -1,0 +1,155 @@
+//! Who leads after a fault, and what survives it.
+
+use std::time::Duration;
+
+use corelane_protocol::{ErrorCode, messages::metadata::MetadataRequest};
+
+use super::script::{answer_in, direct};
+use crate::simulation::{
+    admin::create_topic,
+    cluster::{SESSION_TIMEOUT, Shape},
+    scenario::Run,
+    topics::TopicPlan,
+};
+
+#[test]
+fn a_leader_that_wakes_from_a_long_pause_acknowledges_nothing_that_is_not_committed() {
+    direct(Shape::combined(3), TopicPlan::plain("t", 3, 2), async |run| {
+        for _ in 0..3 {
+            let (key, old) = run.settled().await;
+            run.stage.stir();
+            run.cluster.host(old.leader).pause();
+            let has_moved = |leader| leader >= 0 && leader != old.leader;
+            let (_, new) = run.until(old.followers()[0], |it| has_moved(it.leader)).await;
+            run.write(new.leader, &key).await;
+            run.cluster.host(old.leader).resume();
+            let response = run.offer(old.leader, &key).await.unwrap();
+            assert_ne!(answer_in(&response).error_code, ErrorCode::NONE);
+        }
+    });
+}
+
+#[test]
+fn a_leader_that_lost_its_unsynced_tail_does_not_lead_although_it_is_back_first() {
+    direct(Shape::separate(3, 1), TopicPlan::plain("t", 3, 2), async |run| {
+        let (_, old) = run.settled().await;
+        old.followers().into_iter().for_each(|node| run.cluster.host(node).kill());
+        run.until(old.leader, |it| it.isr == [old.leader]).await;
+        run.cluster.host(old.leader).power_loss();
+        run.cluster.start(old.leader);
+        run.sleep(SESSION_TIMEOUT * 3).await;
+        assert_eq!(run.until(old.leader, |_| true).await.1.leader, -1);
+    });
+}
+
+#[test]
+fn a_wiped_voter_neither_votes_nor_founds_a_cluster_until_it_is_rebuilt() {
+    direct(Shape::combined(3), TopicPlan::plain("t", 3, 2), async |run| {
+        let (cluster, mut client) = (&run.cluster, run.cluster.client());
+        let mut cluster_id =
+            async |node| client.call(node, MetadataRequest::default()).await?.cluster_id;
+        let founded = cluster_id(1).await.unwrap();
+        run.settled().await;
+        [1, 2].into_iter().for_each(|node| cluster.host(node).kill());
+        cluster.host(1).disk().wipe();
+        cluster.start(1);
+
+        let (mut admin, later) = (cluster.client(), TopicPlan::plain("u", 1, 1));
+        let deadline = cluster.sim.now() + SESSION_TIMEOUT * 4;
+        let created = run.stage.io.timeout_at(deadline, create_topic(&mut admin, &later)).await;
+        assert_eq!(created, None, "one real voter of three is no majority");
+
+        run.settled().await;
+        run.sleep(SESSION_TIMEOUT).await;
+        cluster.host(3).kill();
+        let last = TopicPlan::plain("v", 1, 1);
+        run.in_time("a change with the rebuilt voter", create_topic(&mut admin, &last)).await;
+        assert_eq!(cluster_id(1).await.or(cluster_id(1).await), Some(founded));
+    });
+}
+
+#[test]
+fn with_three_replicas_in_sync_the_records_survive_the_loss_of_any_two_brokers() {
+    for survivor in 1..=3 {
+        direct(Shape::separate(3, 1), TopicPlan::plain("t", 3, 1), async |run| {
+            let (key, old) = run.settled().await;
+            for node in old.replicas.into_iter().filter(|node| *node != survivor) {
+                run.cluster.host(node).power_loss();
+                run.cluster.host(node).disk().wipe();
+            }
+            run.write(survivor, &key).await;
+        });
+    }
+}
+
+#[test]
+fn synced_records_survive_power_loss_on_all_machines_at_once() {
+    let topic = TopicPlan { syncs_every_batch: true, ..TopicPlan::plain("t", 3, 2) };
+    direct(Shape::combined(3), topic, async |run| {
+        for _ in 0..3 {
+            run.settled().await;
+            (1..=3).for_each(|node| run.cluster.host(node).power_loss());
+        }
+    });
+}
+
+/// Leaves only a replica running that lacks a committed record, and returns it.
+async fn keep_only_a_stale_replica(run: &Run) -> i32 {
+    let (key, old) = run.settled().await;
+    let stale = old.followers()[0];
+    run.cluster.host(stale).kill();
+    run.write(old.leader, &key).await;
+    run.cluster.host(old.leader).kill();
+    run.cluster.start(stale);
+    stale
+}
+
+#[test]
+fn a_stale_replica_is_not_elected_by_default() {
+    direct(Shape::separate(2, 1), TopicPlan::plain("t", 2, 1), async |run| {
+        let stale = keep_only_a_stale_replica(run).await;
+        run.sleep(SESSION_TIMEOUT * 3).await;
+        assert_eq!(run.until(stale, |_| true).await.1.leader, -1);
+    });
+}
+
+#[test]
+fn a_stale_replica_leads_if_unclean_elections_are_on_and_the_old_leader_then_follows_it() {
+    let topic = TopicPlan::plain("t", 2, 1).with("unclean.leader.election.enable", true);
+    direct(Shape::separate(2, 1), topic, async |run| {
+        let stale = keep_only_a_stale_replica(run).await;
+        let (key, _) = run.until(stale, |it| it.leader == stale).await;
+        run.stage.history.borrow_mut().excuse("t", run.stage.io.now());
+        run.write(stale, &key).await;
+    });
+}
+
+#[test]
+fn records_keep_flowing_while_the_quorum_has_no_majority() {
+    direct(Shape::separate(3, 3), TopicPlan::plain("t", 3, 2), async |run| {
+        let (key, old) = run.settled().await;
+        [4, 5].into_iter().for_each(|voter| run.cluster.host(voter).kill());
+        for _ in 0..10 {
+            run.sleep(SESSION_TIMEOUT / 2).await;
+            let response = run.offer(old.leader, &key).await.unwrap();
+            assert_eq!(answer_in(&response).error_code, ErrorCode::NONE);
+        }
+    });
+}
+
+#[test]
+fn neither_a_slow_disk_nor_a_short_pause_sets_off_an_election() {
+    direct(Shape::combined(3), TopicPlan::plain("t", 3, 2), async |run| {
+        let (_, old) = run.settled().await;
+        for host in (1..=3).map(|node| run.cluster.host(node)) {
+            host.disk().slow_down(Duration::from_millis(400));
+            run.sleep(SESSION_TIMEOUT * 2).await;
+            host.disk().heal();
+            host.pause();
+            run.sleep(SESSION_TIMEOUT / 3).await;
+            host.resume();
+        }
+        let (_, new) = run.settled().await;
+        assert_eq!((new.leader, new.epoch), (old.leader, old.epoch));
+    });
+}
