@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use corelane_protocol::{BrokerId, ErrorCode};
+use corelane_protocol::{BrokerId, ErrorCode, LeaderEpoch};
 
 use super::{Context, Draft, check_request_size, last_resorts, leadership::Change};
 use crate::{Election, LogReport, PartitionName, Refusal, Reply};
@@ -82,10 +82,19 @@ pub(super) fn elect_longest_logs(draft: &mut Draft, reports: &[LogReport], conte
             Some((log.last_epoch, log.end_offset, broker))
         });
         let candidates: Option<Vec<_>> = candidates.collect();
-        if let Some((_, _, best)) = candidates.and_then(|all| all.into_iter().max()) {
+        if let Some((_, _, best)) = candidates.as_deref().and_then(furthest) {
             let mut change = Change::new(&image, old, (context.topic_rules)(&topic.configs));
             change.make_leader(best);
             change.finish().into_iter().for_each(|state| draft.set_partition(id, index, state));
         }
     }
+}
+
+type Candidate = (Option<LeaderEpoch>, i64, BrokerId);
+
+/// A log that retention has emptied has no epoch, but all below its end was committed.
+fn furthest(logs: &[Candidate]) -> Option<Candidate> {
+    let newest = logs.iter().max()?;
+    let emptied = logs.iter().filter(|(epoch, end, _)| epoch.is_none() && *end > newest.1).max();
+    Some(*emptied.unwrap_or(newest))
 }

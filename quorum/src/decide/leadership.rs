@@ -148,10 +148,11 @@ impl<'a> Change<'a> {
 }
 
 /// The replicas whose logs must be compared, when none is known to hold every committed record.
+/// Even one that left the ISR long ago counts: it may have the last copy of what was written before.
 /// One that was unregistered is not waited for.
 pub fn last_resorts(image: &Image, state: &PartitionState) -> Vec<BrokerId> {
     if !state.isr.is_empty() || !state.elr.is_empty() {
         return Vec::new();
     }
-    state.last_known_elr.iter().copied().filter(|id| image.broker(*id).is_some()).collect()
+    state.replicas.iter().copied().filter(|id| image.broker(*id).is_some()).collect()
 }

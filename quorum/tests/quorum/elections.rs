@@ -100,7 +100,7 @@ impl Controller {
                 topic: self.only_topic().id,
                 index: 0,
                 leader_epoch: self.state().leader_epoch,
-                last_epoch: Some(LeaderEpoch(last_epoch)),
+                last_epoch: (last_epoch >= 0).then_some(LeaderEpoch(last_epoch)),
                 end_offset,
             }],
         });
@@ -145,11 +145,24 @@ fn with_nobody_eligible_all_last_resorts_report_and_the_highest_epoch_beats_the_
     (0..3).for_each(|id| controller.restart(id, true));
     assert_eq!(controller.roles(), (-1, vec![], vec![], vec![0, 1]));
 
-    controller.report(&[(1, 0, 99), (2, 5, 99)]);
+    controller.report(&[(0, 1, 10), (1, 0, 99)]);
     assert_eq!(controller.roles().0, -1);
-    controller.report(&[(0, 1, 10), (1, 0, 99), (2, 5, 99)]);
+    controller.report(&[(0, 1, 10), (1, 0, 99), (2, 0, 50)]);
 
     assert_eq!(controller.roles(), (0, vec![0], vec![], vec![1]));
+}
+
+#[test]
+fn a_replica_that_left_the_isr_first_leads_if_the_others_have_lost_more() {
+    for survivor in [(2, 0, 50), (2, -1, 50)] {
+        let mut controller = partition();
+        controller.shift(Transition::Fence, &[2, 1, 0]);
+        (0..3).for_each(|id| controller.restart(id, id < 2));
+
+        controller.report(&[(0, -1, 0), (1, 0, 20), survivor]);
+
+        assert_eq!(controller.roles().0, 2);
+    }
 }
 
 #[test]
@@ -159,6 +172,7 @@ fn no_election_waits_for_an_unregistered_broker() {
     controller.restart(0, true);
 
     controller.ask(Request::UnregisterBroker(BrokerId(1)));
+    controller.ask(Request::UnregisterBroker(BrokerId(2)));
 
     assert_eq!(controller.roles().0, 0);
 }
