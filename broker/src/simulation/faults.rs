@@ -9,7 +9,7 @@ use super::{
     stage::Stage,
     topics::pick,
 };
-use crate::platform::sim::DiskFault;
+use crate::platform::{Instant, sim::DiskFault};
 
 pub(super) const TIME_TO_RECOVER: Duration = Duration::from_secs(60);
 
@@ -41,7 +41,8 @@ pub(super) struct Faults<'a> {
     kinds: Vec<Fault>,
     /// Faults that have not ended, each with its node.
     active: Vec<(Fault, i32)>,
-    /// Since the cluster was last seen healthy.
+    /// When the cluster was last seen healthy, and what it has lost since.
+    healthy_at: Instant,
     lost_disks: BTreeSet<i32>,
     lost_tails: BTreeSet<i32>,
     /// Nodes that may stop with an error, because their disk has failed under them.
@@ -57,6 +58,7 @@ impl<'a> Faults<'a> {
             cluster,
             stage,
             client,
+            healthy_at: cluster.sim.now(),
             kinds,
             active,
             lost_disks,
@@ -92,10 +94,12 @@ impl<'a> Faults<'a> {
         loop {
             self.cluster.shape.nodes().into_iter().for_each(|node| self.revive(node));
             self.client.back_off().await;
+            let asked_at = self.cluster.sim.now();
             match healthy_view(&mut self.client, &self.cluster.shape.brokers).await {
                 Ok(view) => {
                     self.excuse_what_may_be_lost();
                     (self.lost_disks, self.lost_tails) = Default::default();
+                    self.healthy_at = asked_at;
                     return view;
                 }
                 Err(why) => assert!(self.cluster.sim.now() < deadline, "no recovery: {why}"),
@@ -263,9 +267,16 @@ impl<'a> Faults<'a> {
         let is_broker = |node: &&i32| self.cluster.shape.brokers.contains(node);
         let disks = self.lost_disks.iter().filter(is_broker).count();
         let tails = self.lost_tails.difference(&self.lost_disks).filter(is_broker).count();
-        for plan in self.stage.topics.iter().filter(|plan| !plan.survives(disks, tails)) {
-            tracing::info!("{} may have lost records up to now", plan.name);
-            self.stage.history.borrow_mut().excuse(&plan.name, self.cluster.sim.now());
+        for plan in &self.stage.topics {
+            // Until the cluster was last seen healthy, every replica was in sync.
+            let from = match plan.losses(disks, tails) {
+                losses if losses < plan.min_insync_replicas => continue,
+                losses if losses < plan.replicas => self.healthy_at,
+                _ => Instant::from_nanos(0),
+            };
+            let now = self.cluster.sim.now();
+            tracing::info!("{} may have lost the records of the last {:?}", plan.name, now - from);
+            self.stage.history.borrow_mut().excuse(&plan.name, from..=now);
         }
     }
 }

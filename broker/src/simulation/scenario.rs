@@ -158,7 +158,9 @@ impl Run {
         let is_written = |key| {
             let history = self.stage.history.borrow();
             let mut events = history.events.get(&key).into_iter().flatten().rev();
-            events.any(|(at, event)| *at >= began && matches!(event, Event::Acknowledged { .. }))
+            events.any(|(at, event)| {
+                *at.start() >= began && matches!(event, Event::Acknowledged { .. })
+            })
         };
         loop {
             producer.write().await;

@@ -52,7 +52,7 @@ impl Stage {
     /// `since` is when the client asked, or when it learned what its question rests on.
     pub(super) fn record(&self, key: &PartitionKey, since: Instant, event: Event) {
         tracing::debug!("{}-{}: {event:?}", key.topic, key.index);
-        self.history.borrow_mut().record(key, since, event);
+        self.history.borrow_mut().record(key, since..=self.io.now(), event);
     }
 
     /// Whether faults have stopped, and the cluster has recovered.

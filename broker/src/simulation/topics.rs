@@ -62,10 +62,9 @@ impl TopicPlan {
         settings
     }
 
-    /// Whether acknowledged records must survive these losses. A node counts once, as its worst.
-    pub(super) fn survives(&self, lost_disks: usize, lost_unsynced_tails: usize) -> bool {
-        let tails = if self.syncs_every_batch { 0 } else { lost_unsynced_tails };
-        lost_disks + tails < self.min_insync_replicas
+    /// How many replicas these events may have cost records. A node counts once, as its worst.
+    pub(super) fn losses(&self, lost_disks: usize, lost_unsynced_tails: usize) -> usize {
+        lost_disks + if self.syncs_every_batch { 0 } else { lost_unsynced_tails }
     }
 }
 

@@ -3,12 +3,17 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::RangeInclusive,
+};
 
 use bytes::Buf;
 
 use super::client::PartitionKey;
 use crate::platform::Instant;
+
+pub(super) type Span = RangeInclusive<Instant>;
 
 /// Unique in a run. A writer writes to one partition, with rising serials.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,19 +88,19 @@ pub(super) enum Violation {
 
 #[derive(Default)]
 pub(super) struct History {
-    pub(super) events: BTreeMap<PartitionKey, Vec<(Instant, Event)>>,
-    /// By topic: when it last suffered more than its settings promise to survive.
-    excused_until: BTreeMap<String, Instant>,
+    pub(super) events: BTreeMap<PartitionKey, Vec<(Span, Event)>>,
+    /// By topic: the times whose records were struck harder than they are promised to survive.
+    excused: BTreeMap<String, Vec<Span>>,
 }
 
 impl History {
-    pub(super) fn record(&mut self, key: &PartitionKey, since: Instant, event: Event) {
-        self.events.entry(key.clone()).or_default().push((since, event));
+    pub(super) fn record(&mut self, key: &PartitionKey, during: Span, event: Event) {
+        self.events.entry(key.clone()).or_default().push((during, event));
     }
 
-    /// What clients saw of this topic up to `now` may be lost.
-    pub(super) fn excuse(&mut self, topic: &str, now: Instant) {
-        self.excused_until.insert(topic.to_owned(), now);
+    /// What clients saw of this topic at any time `during` that span may be lost.
+    pub(super) fn excuse(&mut self, topic: &str, during: Span) {
+        self.excused.entry(topic.to_owned()).or_default().push(during);
     }
 
     /// `log` is `None` for a partition that was deleted.
@@ -105,13 +110,16 @@ impl History {
         has_retention: bool,
         log: Option<&FinalLog>,
     ) -> Result<(), Violation> {
-        let excused_until = self.excused_until.get(&*key.topic).copied();
-        let remembers_producers = excused_until.is_none() && !has_retention;
+        let excused = self.excused.get(&*key.topic).map_or(&[][..], Vec::as_slice);
+        let remembers_producers = excused.is_empty() && !has_retention;
         let mut judge = Judge { log, remembers_producers, ..Judge::default() };
-        for (since, event) in self.events.get(key).into_iter().flatten() {
+        for (during, event) in self.events.get(key).into_iter().flatten() {
             if let Event::NewWriter(writer) = event {
                 judge.writers.insert(*writer);
-            } else if Some(*since) > excused_until {
+            } else if excused
+                .iter()
+                .all(|it| during.end() < it.start() || during.start() > it.end())
+            {
                 judge.event(*event)?;
             }
         }

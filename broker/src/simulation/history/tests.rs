@@ -22,11 +22,15 @@ fn end(offset: i64) -> Event {
     Event::End { observer: 2, offset }
 }
 
+fn at(time: u64) -> Span {
+    Instant::from_nanos(time)..=Instant::from_nanos(time)
+}
+
 /// The first event happens at time 1, the second at 2, and so on.
 fn history(events: &[Event]) -> History {
     let mut history = History::default();
     for (time, event) in (0..).zip([&Event::NewWriter(1)].into_iter().chain(events)) {
-        history.record(&key(), Instant::from_nanos(time), *event);
+        history.record(&key(), at(time), *event);
     }
     history
 }
@@ -91,9 +95,10 @@ fn only_retention_may_take_the_front_and_an_offset_keeps_one_value_even_there() 
 }
 
 #[test]
-fn an_excuse_covers_only_what_came_before_it() {
-    let mut history = history(&[ack(0, 0), ack(0, 1)]);
-    history.excuse("t", Instant::from_nanos(1));
-    assert_eq!(history.judge(&key(), false, Some(&log(0, &[1]))), Ok(()));
-    assert!(history.judge(&key(), false, Some(&log(0, &[]))).is_err());
+fn an_excuse_covers_neither_what_came_before_it_nor_what_came_after() {
+    let mut history = history(&[ack(0, 0), ack(1, 1), ack(1, 2)]);
+    history.excuse("t", at(2));
+    assert_eq!(history.judge(&key(), false, Some(&log(0, &[0, 2]))), Ok(()));
+    assert!(history.judge(&key(), false, Some(&log(0, &[0]))).is_err());
+    assert!(history.judge(&key(), false, Some(&log(0, &[1, 2]))).is_err());
 }

@@ -8,7 +8,8 @@ use super::script::{answer_in, direct};
 use crate::simulation::{
     admin::create_topic,
     cluster::{SESSION_TIMEOUT, Shape},
-    scenario::Run,
+    scenario::{Run, Scenario},
+    seeds::for_each_seed,
     topics::TopicPlan,
 };
 
@@ -83,6 +84,26 @@ fn with_three_replicas_in_sync_the_records_survive_the_loss_of_any_two_brokers()
 }
 
 #[test]
+fn records_survive_on_a_replica_that_left_the_isr_before_the_other_two_were_wiped() {
+    for_each_seed(0..2, |seed| {
+        let topic = TopicPlan::plain("t", 3, 2);
+        let quiet =
+            Scenario { workloads: vec![], ..Scenario::plain(seed, Shape::separate(3, 1), topic) };
+        quiet.run_with(async |run| {
+            run.settled().await;
+            run.cluster.host(1).kill();
+            run.until(2, |it| !it.isr.contains(&1)).await;
+            for node in [2, 3] {
+                run.cluster.host(node).kill();
+                run.cluster.host(node).disk().wipe();
+            }
+            [2, 3].into_iter().for_each(|node| run.cluster.start(node));
+            run.sleep(SESSION_TIMEOUT * 2).await;
+        });
+    });
+}
+
+#[test]
 fn synced_records_survive_power_loss_on_all_machines_at_once() {
     let topic = TopicPlan { syncs_every_batch: true, ..TopicPlan::plain("t", 3, 2) };
     direct(Shape::combined(3), topic, async |run| {
@@ -117,9 +138,10 @@ fn a_stale_replica_is_not_elected_by_default() {
 fn a_stale_replica_leads_if_unclean_elections_are_on_and_the_old_leader_then_follows_it() {
     let topic = TopicPlan::plain("t", 2, 1).with("unclean.leader.election.enable", true);
     direct(Shape::separate(2, 1), topic, async |run| {
+        let began = run.stage.io.now();
         let stale = keep_only_a_stale_replica(run).await;
         let (key, _) = run.until(stale, |it| it.leader == stale).await;
-        run.stage.history.borrow_mut().excuse("t", run.stage.io.now());
+        run.stage.history.borrow_mut().excuse("t", began..=run.stage.io.now());
         run.write(stale, &key).await;
     });
 }

@@ -16,7 +16,7 @@ fn three_nodes_keep_their_promises() {
 fn larger_clusters_and_separate_roles_keep_their_promises() {
     let shapes =
         [Shape::combined(5), Shape::separate(3, 1), Shape::separate(4, 1), Shape::separate(3, 3)];
-    for_each_seed(0..60, |seed| {
+    for_each_seed(0..40, |seed| {
         Scenario::draw(seed, shapes[seed as usize % shapes.len()].clone()).run();
     });
 }

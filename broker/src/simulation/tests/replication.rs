@@ -24,6 +24,7 @@ fn through_fifty_leader_moves_no_end_offset_falls_and_no_fetch_is_out_of_range()
             run.stage.stir();
             run.move_to(&key, &info.replicas).await;
             run.stage.stir();
+            run.sleep(Duration::from_millis(100)).await;
         }
         let history = run.stage.history.borrow();
         let ends = history.events[&key].iter().filter(|it| matches!(it.1, Event::End { .. }));
