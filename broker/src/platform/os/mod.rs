@@ -6,6 +6,7 @@
     reason = "this is the outside that the rest of the code must reach through `Io`"
 )]
 
+mod allocator;
 mod cpus;
 mod epoll;
 mod files;

@@ -42,6 +42,7 @@ pub fn run_main_core<T>(
     if !cfg!(test) {
         process::catch_shutdown_signals()?;
     }
+    super::allocator::keep_freed_memory_longer();
     let process = Arc::new(Process::prepare());
     let cpus = pin(&spec, &process)?;
     let core = start_chosen(choice, |kind| ReadyCore::new(kind, &spec, &cpus, &process));
