@@ -112,7 +112,8 @@ impl Journal {
             for partition in members.drain(..) {
                 partition.frame_finished(self.durability, number, written);
                 if let Ok(current) = &mut current {
-                    current.members.entry(partition.id).or_insert(partition);
+                    // The entry may be of a replica that was removed, and has since come back.
+                    current.members.insert(partition.id, partition);
                 }
             }
             match current {
