@@ -9,7 +9,7 @@ mod leftovers;
 mod placement;
 mod undecided;
 
-use std::{io, path::PathBuf, sync::Arc, time::Duration};
+use std::{cell::Cell, io, path::PathBuf, sync::Arc, time::Duration};
 
 use corelane_storage::{StorageError, journal};
 use futures_lite::future;
@@ -172,8 +172,10 @@ async fn run_broker(
             cores.publish(placement.advance(&image, &mut Leftovers::default())).await;
         }
     };
+    let has_disk_failed = Cell::new(false);
     let record_disk_failure = async {
         disk_failures.recv().await;
+        has_disk_failed.set(true);
         while dirs.mark_disk_failure(&io).await.is_err() {
             io.sleep(Duration::from_secs(1)).await;
         }
@@ -193,6 +195,12 @@ async fn run_broker(
     if cores.stop().await && all_recovered {
         remove_journals(&io, &config).await?;
         dirs.mark_clean_shutdown(&io).await?;
+    } else if (has_disk_failed.get() || disk_failures.try_recv().is_some())
+        && let Err(error) = dirs.mark_disk_failure(&io).await
+    {
+        tracing::error!(
+            "a failed sync may go unrecorded, so reboot before the next start: {error}"
+        );
     }
     failure.map_or(Ok(()), |failure| Err(failure.into()))
 }

@@ -272,6 +272,9 @@ impl Partition {
         if let Err(error) = &result {
             tracing::error!("{} will be recovered at the next start: {error}", self.name);
         }
+        if let Err(StorageError::SyncFailed { .. }) = result {
+            self.store.core.disk_failures.send(());
+        }
         self.with(|state| {
             self.settle(state);
             self.end_role(state, ErrorCode::NOT_LEADER_OR_FOLLOWER);
