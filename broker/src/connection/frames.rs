@@ -53,7 +53,11 @@ impl<'a> Frames<'a> {
 
     pub(super) async fn next(&mut self, sender: Sender) -> Result<(Bytes, Option<Permit>), Closed> {
         self.fill(SIZE_BYTES).await?;
-        let slack = if sender == Sender::Leader { PEER_SLACK_BYTES } else { 0 };
+        let slack = match sender {
+            // The leader may have stored a batch with another codec than it came in.
+            Sender::Leader => PEER_SLACK_BYTES + self.shard.node.config.message_max_inflated_bytes,
+            _ => 0,
+        };
         let (claimed, limit) =
             (self.buffer.get_i32(), self.shard.connections.max_frame_bytes + slack);
         let size = usize::try_from(claimed).ok().filter(|size| *size <= limit);

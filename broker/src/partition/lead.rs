@@ -273,6 +273,14 @@ impl Partition {
         let batches = self.read_batches(Offset(at.end), max_bytes).await;
         self.with(|state| match (find(state), batches) {
             (None, _) => {}
+            // After an unclean election, an empty log may end inside one of this log's batches.
+            (Some((place, at)), Ok(batches))
+                if at.last_epoch < 0
+                    && batches.first().is_some_and(|first| first.header.base_offset.0 < at.end) =>
+            {
+                let start = batches[0].header.base_offset.0;
+                self.ask(state, place, Order::Restart { expected: at, start });
+            }
             (Some((place, at)), Ok(batches)) => {
                 let at = self.send_batches(state, place, at, &batches);
                 self.continue_from(&mut state.followers()[place], at);

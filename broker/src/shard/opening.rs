@@ -165,7 +165,8 @@ impl Shard {
     async fn hand_over_leadership(self: Rc<Self>, id: PartitionId, offline: Rc<Offline>) {
         let me = self.node.config.node_id;
         while let Some(state) = offline.with(|opening| opening.assignment.clone()) {
-            if state.leader == Some(me) && state.isr.len() > 1 {
+            // No follower can join its ISR, so an eligible one has to take over from outside.
+            if state.leader == Some(me) && (state.isr.len() > 1 || !state.elr.is_empty()) {
                 let others = state.isr.iter().filter(|member| **member != me);
                 let change = IsrChange {
                     topic: id.topic,
