@@ -139,7 +139,11 @@ impl Connection {
                         // Later requests stay unread meanwhile, which keeps them in order.
                         replies.sending_during(Box::pin(held.release(shard))).await?;
                     }
+                    let has_grown = produce.has_grown;
                     replies.push(produce);
+                    if has_grown {
+                        replies.drain().await?;
+                    }
                     only_core
                 } else if header.api_key == wire::HELLO {
                     let (leader, core, welcome) = replication::check_hello(shard, body)?;

@@ -31,6 +31,8 @@ const FIRST_WITH_LEADER_HINTS: i16 = 16;
 
 /// A parked fetch does not notice that its client has gone, so its wait is limited.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
+/// Leaves room for the rest of the reply, since a frame must stay below 2 GiB.
+const MAX_RECORD_BYTES: i32 = 1 << 30;
 
 type Answer = Result<Fetched, ErrorCode>;
 
@@ -48,7 +50,8 @@ pub(super) async fn handle(
             Ok(session) => session,
             Err(error_code) => return (FetchResponse { error_code, ..Default::default() }, None),
         };
-    let max_bytes = (request.max_bytes.max(0) as usize).min(call.config.fetch_max_bytes);
+    let max_bytes =
+        (request.max_bytes.clamp(0, MAX_RECORD_BYTES) as usize).min(call.config.fetch_max_bytes);
     let min_bytes = (request.min_bytes.max(0) as usize).min(max_bytes);
     let deadline =
         shard.io.now() + Duration::from_millis(request.max_wait_ms.max(0) as u64).min(LONGEST_WAIT);

@@ -1,5 +1,6 @@
 //! Produce: checks each batch where it arrived, and appends it on the core that owns its partition.
 
+mod growth;
 mod transactional;
 
 use std::{rc::Rc, time::Duration};
@@ -18,7 +19,7 @@ use corelane_protocol::{
 use corelane_quorum::topic_name;
 use corelane_storage::PartitionId;
 
-use self::transactional::Held;
+use self::{growth::Growth, transactional::Held};
 use super::{decode, leader_hint::LeaderHints, routing::OnlyCore};
 use crate::{
     connection::{Closed, Output, Pending},
@@ -43,6 +44,8 @@ pub(crate) struct PendingProduce<'a> {
     topics: Vec<TopicProduceData>,
     /// Must be released before the connection reads on.
     pub(crate) held: Option<Box<Held>>,
+    /// It holds far more memory than its frame, so it must finish before the connection reads on.
+    pub(crate) has_grown: bool,
 }
 
 /// Also returns the core that owns all of the request's partitions, if one does.
@@ -62,7 +65,7 @@ pub(crate) fn begin_produce<'a>(
     let rules =
         Rules { version, now_ms, acks, deadline, is_transactional: transactional_id.is_some() };
     let (mut elsewhere, mut only_core) = (ByCore::new(), OnlyCore::default());
-    let mut held = None;
+    let (mut held, mut growth) = (None, Growth::default());
     shard.with_view(|view| {
         for topic in &mut topics {
             let known = match version >= FIRST_WITH_TOPIC_IDS {
@@ -70,7 +73,7 @@ pub(crate) fn begin_produce<'a>(
                 false => view.topic_named(&topic.name),
             };
             for partition in &mut topic.partition_data {
-                match rules.check(known, partition) {
+                match rules.check(known, partition, &mut growth) {
                     Ok((route, batch)) if batch.header.is_transactional() => {
                         only_core.observe(route.core);
                         let id = || transactional_id.clone().unwrap_or_default();
@@ -106,6 +109,7 @@ pub(crate) fn begin_produce<'a>(
         wants_reply: acks != 0,
         topics,
         held,
+        has_grown: growth.is_large(),
     };
     Ok((pending, only_core.get()))
 }
@@ -127,6 +131,7 @@ impl Rules {
         &self,
         topic: Result<&TopicView, ErrorCode>,
         partition: &mut PartitionProduceData,
+        growth: &mut Growth,
     ) -> Result<(Route, Batch), Rejection> {
         let records = partition.records.take().unwrap_or_default();
         if topic_name::is_internal(&topic?.topic.name) {
@@ -138,7 +143,9 @@ impl Rules {
             return Err(ErrorCode::INVALID_REQUIRED_ACKS.into());
         }
         let config = &topic?.config;
-        let batch = batch::validate(records, &config.batch_rules, self.version, self.now_ms)?;
+        let batch = growth.limit(records.len(), || {
+            batch::validate(records, &config.batch_rules, self.version, self.now_ms)
+        })?;
         if batch.header.size() as u64 > config.segment_bytes {
             let why = "the batch is larger than the topic's segment.bytes";
             return Err(Rejection::new(ErrorCode::RECORD_LIST_TOO_LARGE, why));
