@@ -1,6 +1,7 @@
 //! Transactions, spoken request by request in both protocols.
 
 mod admin;
+mod failover;
 mod producer;
 mod reading;
 mod recovery;
