@@ -21,7 +21,7 @@ pub use consensus::{
 };
 pub use decide::{Context, MAX_CHANGES_PER_REQUEST, TopicRules, last_resorts};
 pub use image::{Image, Topic};
-pub use record::{Broker, Endpoint, PartitionState, Record};
+pub use record::{Broker, Endpoint, Partition, PartitionState, Record, TopicCreated, TopicDeleted};
 pub use request::{
     Assignment, CreatedTopic, DeletedTopic, Election, IsrChange, LogPosition, LogReport,
     MorePartitions, NewTopic, NodeProgress, PartitionName, QuorumState, Reassignment, Refusal,

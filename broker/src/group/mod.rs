@@ -12,6 +12,8 @@ mod migration;
 mod offsets;
 mod record;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod transactional;
 mod upkeep;
 
