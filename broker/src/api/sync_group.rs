@@ -5,8 +5,14 @@ use corelane_protocol::{ErrorCode, messages::sync_group::*};
 use super::{Call, groups::ask_and_wait};
 use crate::group::Answer;
 
+const FIRST_WITH_PROTOCOL: i16 = 5;
+
 pub(super) async fn handle(call: &Call<'_>, request: SyncGroupRequest) -> SyncGroupResponse {
     let synced = async {
+        let names_protocol = request.protocol_type.is_some() && request.protocol_name.is_some();
+        if call.version >= FIRST_WITH_PROTOCOL && !names_protocol {
+            return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL);
+        }
         let route = call.route_to_named_group(&request.group_id)?;
         ask_and_wait(call, route, |groups, step, ticket| groups.sync(request, ticket, step)).await
     };

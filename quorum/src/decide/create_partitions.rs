@@ -1,7 +1,7 @@
 use corelane_protocol::ErrorCode;
 
 use super::{Draft, check_request_size, placement, unknown_topic};
-use crate::{MorePartitions, Refusal, Reply};
+use crate::{MorePartitions, Refusal, Reply, topic_name};
 
 pub(super) fn decide(draft: &mut Draft, topics: &[MorePartitions]) -> Result<Reply, Refusal> {
     check_request_size(topics.len(), "topics")?;
@@ -11,6 +11,10 @@ pub(super) fn decide(draft: &mut Draft, topics: &[MorePartitions]) -> Result<Rep
 fn grow(draft: &mut Draft, more: &MorePartitions) -> Result<(), Refusal> {
     let image = &draft.image;
     let topic = image.topic_named(&more.name).ok_or_else(|| unknown_topic(&more.name))?;
+    if topic_name::is_internal(&more.name) {
+        let message = "An internal topic cannot grow: its keys would move away from their records.";
+        return Err(Refusal::new(ErrorCode::INVALID_TOPIC_EXCEPTION, message));
+    }
     let current = topic.partitions.len();
     let added = (more.total.max(0) as usize).saturating_sub(current);
     if added == 0 {

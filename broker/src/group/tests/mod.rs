@@ -198,7 +198,12 @@ impl Rig {
     /// The topics that have an offset.
     fn committed_topics(&self) -> Vec<Str> {
         let all = OffsetFetchRequestGroup { group_id: GROUP, topics: None, ..Default::default() };
-        self.groups.fetch_offsets(&all).unwrap().into_iter().map(|topic| topic.name).collect()
+        self.groups
+            .fetch_offsets(&all, false)
+            .unwrap()
+            .into_iter()
+            .map(|topic| topic.name)
+            .collect()
     }
 
     fn state(&self) -> Option<String> {

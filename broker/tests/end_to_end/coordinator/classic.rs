@@ -127,6 +127,7 @@ fn bad_requests_get_their_codes_and_leave_the_group_as_it_was() {
         }
         let sync = || member.sync_request(&[]);
         for (request, code) in [
+            (sync().with_protocol_type(None), INCONSISTENT_GROUP_PROTOCOL),
             (sync().with_generation_id(0), ILLEGAL_GENERATION),
             (sync().with_member_id(text("stranger")), UNKNOWN_MEMBER_ID),
             (sync().with_group_id(GroupId(text("nowhere"))), UNKNOWN_MEMBER_ID),

@@ -8,7 +8,7 @@ use super::requests::*;
 use super::*;
 
 #[test]
-fn the_first_lookup_creates_an_internal_topic_that_clients_cannot_write_to() {
+fn the_first_lookup_creates_an_internal_topic_that_clients_cannot_write_to_or_grow() {
     on_one_node(|node| {
         let (mut client, topic) = (node.start().client(), Topic::named("__consumer_offsets"));
         let port = i32::from(node.address().port());
@@ -30,6 +30,11 @@ fn the_first_lookup_creates_an_internal_topic_that_clients_cannot_write_to() {
         assert_eq!((described.is_internal, described.partitions.len()), (true, 50));
         let topic = Topic { id: described.topic_id, ..topic };
         let refused = client.offer(&topic, 0, Batch::of(["x"]).encode());
+        assert_eq!(refused.error_code, INVALID_TOPIC_EXCEPTION);
+        let more = create_partitions_request::CreatePartitionsTopic::default();
+        let more = more.with_name(topic.wire_name()).with_count(51).with_assignments(None);
+        let grow = CreatePartitionsRequest::default().with_timeout_ms(TIMEOUT_MS);
+        let refused = only(client.call(3, &grow.with_topics(vec![more])).results);
         assert_eq!(refused.error_code, INVALID_TOPIC_EXCEPTION);
     });
 }

@@ -173,6 +173,8 @@ impl Classic {
             .with_member_id(self.id())
             .with_group_instance_id(self.join.group_instance_id.clone())
             .with_generation_id(self.generation)
+            .with_protocol_type(Some(self.join.protocol_type.clone()))
+            .with_protocol_name(Some(self.join.protocols[0].name.clone()))
             .with_assignments(assignments.collect())
     }
 
