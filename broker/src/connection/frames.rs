@@ -70,9 +70,9 @@ impl<'a> Frames<'a> {
         self.size_read_ahead(size);
         if self.buffer.len() < size {
             self.activity.last_progress.set(self.shard.io.now());
-            self.activity.is_inside_frame.set(true);
+            self.activity.inside_frame_since.set(Some(self.shard.io.now()));
             self.fill(size).await?;
-            self.activity.is_inside_frame.set(false);
+            self.activity.inside_frame_since.set(None);
         }
         Ok((self.buffer.split_to(size).freeze(), memory))
     }

@@ -12,7 +12,7 @@ use crate::{
     shard::Shard,
 };
 
-/// A client that stops in the middle of a frame keeps its memory from the others this long at most.
+/// How long a client may pause within a frame, or take over all of it while memory is short.
 const STALLED_FRAME: Duration = Duration::from_secs(30);
 const LONGEST_SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -29,7 +29,7 @@ pub(crate) struct Connections {
 pub(super) struct Activity {
     socket: Socket,
     pub(super) last_progress: Cell<Instant>,
-    pub(super) is_inside_frame: Cell<bool>,
+    pub(super) inside_frame_since: Cell<Option<Instant>>,
 }
 
 impl Connections {
@@ -48,7 +48,7 @@ impl Connections {
         let activity = Rc::new(Activity {
             socket: socket.clone(),
             last_progress: Cell::new(shard.io.now()),
-            is_inside_frame: Cell::new(false),
+            inside_frame_since: Cell::new(None),
         });
         let mut open = shard.connections.open.borrow_mut();
         if open.is_empty() {
@@ -67,15 +67,19 @@ impl Connections {
                 .io
                 .sleep((max_idle / 4).clamp(Duration::from_millis(10), LONGEST_SWEEP_INTERVAL))
                 .await;
+            let is_memory_short =
+                connections.memory.available() < shard.node.config.core_memory_bytes / 4;
             let mut open = connections.open.borrow_mut();
             open.retain(|activity| {
                 let Some(activity) = activity.upgrade() else { return false };
-                let limit = if activity.is_inside_frame.get() {
-                    max_idle.min(STALLED_FRAME)
-                } else {
-                    max_idle
-                };
-                if shard.io.now().duration_since(activity.last_progress.get()) > limit {
+                let is_past = |since, limit| shard.io.now().duration_since(since) > limit;
+                let is_stalled = activity.inside_frame_since.get().is_some_and(|since| {
+                    is_past(
+                        if is_memory_short { since } else { activity.last_progress.get() },
+                        STALLED_FRAME,
+                    )
+                });
+                if is_stalled || is_past(activity.last_progress.get(), max_idle) {
                     activity.socket.shutdown();
                 }
                 true
