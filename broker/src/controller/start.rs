@@ -35,12 +35,14 @@ pub(crate) enum ControllerError {
     Io { path: PathBuf, source: io::Error },
     #[error(
         "{path} cannot be replayed: {cause}. It lists the topics, so the node does not start \
-         without it and has left it as it is; restore it from a backup"
+         without it and has left it as it is; restore it from a backup, but first move out the \
+         folders of any topics that are newer than the backup, or they count as deleted"
     )]
     Unreadable { path: PathBuf, cause: String },
     #[error(
         "{path} is missing, although this node has run before. It lists the topics; point \
-         metadata.log.dir at the folder that holds it, or restore it from a backup"
+         metadata.log.dir at the folder that holds it, or restore it from a backup after moving \
+         out the folders of any newer topics, which would count as deleted"
     )]
     Missing { path: PathBuf },
     #[error(
