@@ -1,6 +1,7 @@
 //! Start-up, core placement and shutdown.
 
 mod accept;
+mod broker;
 mod cores;
 pub(crate) mod data_dir;
 pub(crate) mod format;
@@ -9,28 +10,17 @@ mod leftovers;
 mod placement;
 mod undecided;
 
-use std::{cell::Cell, io, path::PathBuf, sync::Arc, time::Duration};
+use std::{io, path::PathBuf, sync::Arc};
 
-use corelane_storage::{StorageError, journal};
+use corelane_storage::StorageError;
 use futures_lite::future;
 
-use self::{
-    accept::Listeners,
-    cores::RunningCores,
-    data_dir::{DataDirError, DataDirs},
-    layout::Layout,
-    leftovers::Leftovers,
-    placement::Placement,
-    undecided::Undecided,
-};
+use self::{accept::Listeners, broker::run_broker, data_dir::DataDirError, layout::Layout};
 use crate::{
     config::{Config, Role},
     controller::{self, Controller, ControllerError, Listening},
     platform::Io,
 };
-
-/// Rings, listeners, locks, journals, the metadata log and short-lived opens.
-const OTHER_FILES_PER_CORE: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum NodeError {
@@ -98,140 +88,4 @@ async fn run_controller(io: &Io, controller: Controller) -> Result<(), Controlle
     let failure = future::or(signalled(io), future::or(failed, follow_metadata)).await;
     controller.stop().await;
     failure.map_or(Ok(()), Err)
-}
-
-async fn run_broker(
-    io: Io,
-    config: Arc<Config>,
-    layout: Layout,
-    listeners: Listeners,
-    dirs: DataDirs,
-    controller: Controller,
-) -> Result<(), NodeError> {
-    let image = controller.next_image().await;
-
-    let files = FileShares::of(io.open_file_limit(), layout.cores.len());
-    let mut placement = Placement::new(config.clone(), layout.cores.len(), &image);
-    let (report_disk_failure, mut disk_failures) = io.mailbox();
-    let cores = RunningCores::start(
-        &io,
-        &config,
-        &layout,
-        controller.client(),
-        placement.view(),
-        files.storage_per_core,
-        report_disk_failure,
-    )
-    .await?;
-
-    let mut leftovers = Leftovers::find(&io, &config, dirs.previous_run).await?;
-    let plan = placement.advance(&image, &mut leftovers);
-    leftovers.clear_away(&io).await;
-    // Listed first, since a coordinator starts new journals as soon as its partition is open.
-    let mut old_journals = Vec::new();
-    for log_dir in &config.log_dirs {
-        old_journals.push(journal::list(&io, log_dir).await?);
-    }
-    let all_recovered = cores.publish(plan).await;
-    if all_recovered {
-        for paths in &old_journals {
-            journal::remove(&io, paths).await?;
-        }
-    }
-    dirs.mark_running(&io).await?;
-
-    let leave = async {
-        signalled::<()>(&io).await;
-        if config.controlled_shutdown_enable {
-            controller.leave().await;
-        }
-    };
-    let serve = async {
-        // Until then Metadata would leave this broker out. Connections wait in the backlog.
-        controller.unfenced().await;
-        announce(&io, &config, &layout, &listeners);
-        listeners.accept(&io, &config, cores.mailboxes(), files.connections).await
-    };
-    let follow_metadata = async {
-        let (mut undecided, mut image) = (Undecided::new(config.node_id, &image), image);
-        loop {
-            controller.image_applied(&image);
-            let report = async {
-                // A log that was offline may open at any time.
-                loop {
-                    let logs = undecided.logs(&io, cores.mailboxes(), &placement.view()).await;
-                    let is_complete = logs.len() == undecided.count();
-                    controller.report_logs(logs);
-                    match is_complete {
-                        true => return future::pending().await,
-                        false => io.sleep(Duration::from_secs(1)).await,
-                    }
-                }
-            };
-            image = future::or(controller.next_image(), report).await;
-            cores.publish(placement.advance(&image, &mut Leftovers::default())).await;
-        }
-    };
-    let has_disk_failed = Cell::new(false);
-    let record_disk_failure = async {
-        disk_failures.recv().await;
-        has_disk_failed.set(true);
-        while dirs.mark_disk_failure(&io).await.is_err() {
-            io.sleep(Duration::from_secs(1)).await;
-        }
-        future::pending().await
-    };
-    let stop = async {
-        let left = async {
-            future::or(leave, serve).await;
-            None
-        };
-        let failure = future::or(left, async { Some(controller.failure().await) }).await;
-        controller.stop().await;
-        failure
-    };
-    let failure = future::or(future::or(follow_metadata, record_disk_failure), stop).await;
-
-    if cores.stop().await && all_recovered {
-        remove_journals(&io, &config).await?;
-        dirs.mark_clean_shutdown(&io).await?;
-    } else if (has_disk_failed.get() || disk_failures.try_recv().is_some())
-        && let Err(error) = dirs.mark_disk_failure(&io).await
-    {
-        tracing::error!(
-            "a failed sync may go unrecorded, so reboot before the next start: {error}"
-        );
-    }
-    failure.map_or(Ok(()), |failure| Err(failure.into()))
-}
-
-async fn remove_journals(io: &Io, config: &Config) -> Result<(), StorageError> {
-    for log_dir in &config.log_dirs {
-        journal::remove_all(io, log_dir).await?;
-    }
-    Ok(())
-}
-
-fn announce(io: &Io, config: &Config, layout: &Layout, listeners: &Listeners) {
-    for core in layout.cores.iter().chain([&layout.controller]) {
-        match core.cpu {
-            Some(cpu) => tracing::info!("{} runs on CPU {cpu}", core.name),
-            None => tracing::info!("{} runs on any CPU", core.name),
-        }
-    }
-    let (node, cores, engine) = (config.node_id, layout.cores.len(), io.engine_name());
-    tracing::info!(%node, cores, engine, "listening on {listeners}");
-}
-
-/// Splits the process's file limit, so that no crowd of clients can keep storage from its files.
-struct FileShares {
-    storage_per_core: usize,
-    connections: usize,
-}
-
-impl FileShares {
-    fn of(limit: usize, cores: usize) -> Self {
-        let usable = limit.saturating_sub(OTHER_FILES_PER_CORE * (cores + 1)).max(limit / 2);
-        Self { storage_per_core: usable / 2 / cores, connections: usable / 2 }
-    }
 }

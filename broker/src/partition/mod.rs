@@ -12,6 +12,7 @@ mod role;
 mod store;
 mod transactions;
 mod unstored;
+mod upkeep;
 mod watch;
 mod writer;
 
