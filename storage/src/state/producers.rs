@@ -174,14 +174,14 @@ impl Producers {
     }
 
     /// Forgets the batches that a cut removed, so that their retries are appended again.
+    /// The producer stays known, or a later retry could overtake the first.
     pub(crate) fn drop_from(&mut self, log_end: Offset) {
-        self.by_id.retain(|_, producer| {
+        for producer in self.by_id.values_mut() {
             let kept = producer.recent.partition_point(|batch| batch.base_offset < log_end);
-            let Some(first_cut) = producer.recent.drain(kept..).next() else { return true };
-            producer.next_sequence = first_cut.first_sequence;
-            // With more cut than is remembered, or a new epoch cut whole, nothing is certain.
-            kept > 0
-        });
+            if let Some(first_cut) = producer.recent.drain(kept..).next() {
+                producer.next_sequence = first_cut.first_sequence;
+            }
+        }
     }
 
     pub(crate) fn expire(&mut self, before_ms: i64, transactions: &Transactions) {

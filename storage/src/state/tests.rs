@@ -66,6 +66,17 @@ fn the_last_five_batches_are_known_as_duplicates_also_after_a_checkpoint() {
 }
 
 #[test]
+fn after_a_cut_of_all_five_batches_in_flight_their_retries_must_still_come_in_order() {
+    let mut log = log(SETTINGS);
+    (0..8).for_each(|n| assert_eq!(send(&mut log, (1, 0, n), 1, 0), SequenceCheck::Append));
+
+    log.producers.drop_from(Offset(3));
+
+    assert_eq!(send(&mut log, (1, 0, 4), 1, 0), SequenceCheck::OutOfOrder { expected: 3 });
+    assert_eq!(send(&mut log, (1, 0, 3), 1, 0), SequenceCheck::Append);
+}
+
+#[test]
 fn only_a_log_that_never_held_a_record_insists_on_sequence_zero() {
     let mut log = log(SETTINGS);
     assert_eq!(send(&mut log, (1, 0, 17), 5, 0), SequenceCheck::OutOfOrder { expected: 0 });
