@@ -6,7 +6,7 @@ use bytes::{Buf, Bytes};
 use corelane_protocol::{BrokerId, LeaderEpoch, Offset, batch::Batch};
 use corelane_storage::StorageError;
 
-use super::{Health, Outcome, Partition, Receipts, State, unstored::Unstored};
+use super::{Health, Outcome, Partition, Receipts, State, unstored::Unstored, writer::RETRY_AFTER};
 use crate::{
     replication::wire::{Order, Position, Push, Status},
     shard::remove_in_background,
@@ -123,23 +123,34 @@ impl Partition {
     async fn repair(self: Rc<Self>, repair: Repair) {
         let (end, high_watermark) =
             (self.log_position().1, self.with(|state| state.high_watermark));
-        let result = match repair {
-            Repair::CutAt(offset) => {
-                tracing::info!(
-                    "cutting {} from offset {end} back to {offset}, where it parts from its leader",
-                    self.name
-                );
-                self.log.cut(offset, offset < high_watermark).await
+        match repair {
+            Repair::CutAt(offset) => tracing::info!(
+                "cutting {} from offset {end} back to {offset}, where it parts from its leader",
+                self.name
+            ),
+            Repair::RestartAt(offset) => tracing::info!(
+                "{} starts afresh at offset {offset}, since it shares no records with its leader",
+                self.name
+            ),
+        }
+        let result = loop {
+            let result = match repair {
+                Repair::CutAt(offset) => self.log.cut(offset, offset < high_watermark).await,
+                Repair::RestartAt(offset) => {
+                    let old = self.log.restart_at(offset, self.io().random()).await;
+                    old.map(|old| {
+                        old.into_iter().for_each(|dir| remove_in_background(self.io(), dir))
+                    })
+                }
+            };
+            // A full disk may get room again.
+            let Err(StorageError::Io { .. }) = result else { break result };
+            if self.note_result(result) != Err(Health::CannotWrite) {
+                break Err(StorageError::Gone);
             }
-            Repair::RestartAt(offset) => {
-                tracing::info!(
-                    "{} starts afresh at offset {offset}, since it shares no records with its leader",
-                    self.name
-                );
-                let old = self.log.restart_at(offset, self.io().random()).await;
-                old.map(|old| old.into_iter().for_each(|dir| remove_in_background(self.io(), dir)))
-            }
+            self.io().sleep(RETRY_AFTER).await;
         };
+        let has_worked = result.is_ok();
         self.with(|state| {
             match result {
                 Ok(()) | Err(StorageError::Gone) => {}
@@ -152,5 +163,8 @@ impl Partition {
                 (high_watermark, high_watermark, false);
             self.take_role(state);
         });
+        if has_worked {
+            _ = self.note_result(Ok(()));
+        }
     }
 }

@@ -17,9 +17,19 @@ use crate::{
 const COPY_BYTES: u64 = 1024 * 1024;
 
 impl<D: Disk> Log<D> {
-    /// Removes the batch that holds `offset`, and all after it. Nothing may be appended meanwhile,
-    /// nor after an error. `was_offered` says that a socket may still refer to the removed bytes.
+    /// Removes the batch that holds `offset`, and all after it. Nothing may be appended until a call
+    /// has succeeded. `was_offered` says that a socket may still refer to the removed bytes.
     pub async fn cut(&self, offset: Offset, was_offered: bool) -> Result<(), StorageError> {
+        if self.cut_off_segments.borrow().is_none() {
+            self.cut_state(offset).await?;
+        }
+        self.cut_files(was_offered).await?;
+        self.cut_off_segments.take();
+        Ok(())
+    }
+
+    /// Changes nothing if it fails.
+    async fn cut_state(&self, offset: Offset) -> Result<(), StorageError> {
         let base_offset = self.base_of(offset)?;
         self.check_indexes(base_offset).await?;
         let _turn = self.upkeep.enter().await;
@@ -61,9 +71,21 @@ impl<D: Disk> Log<D> {
             None => self.find_transactions(&kept, &file).await?,
         };
 
-        let writing = self.writing.enter().await;
-        let removed = self.with(|state| state.end_with(kept, transactions));
-        drop(writing);
+        let _writing = self.writing.enter().await;
+        self.cut_off_segments.replace(Some(self.with(|state| state.end_with(kept, transactions))));
+        Ok(())
+    }
+
+    /// Makes the files end where the state does. May be repeated.
+    async fn cut_files(&self, was_offered: bool) -> Result<(), StorageError> {
+        let _turn = self.upkeep.enter().await;
+        let (base_offset, size) =
+            self.with(|state| (state.active().base_offset, state.active().size));
+        let (path, file) = (
+            self.path(base_offset, FileKind::Records),
+            self.file(base_offset, FileKind::Records, OpenMode::Existing).await?,
+        );
+        let removed = self.cut_off_segments.borrow().clone().unwrap_or_default();
         // The checkpoint goes first. After a crash, recovery then finds the old records as a tail.
         self.name_synced_through.set(None);
         self.store_checkpoint().await?;
@@ -138,8 +160,8 @@ impl<D: Disk> Log<D> {
         disk.sync_dir(&self.dir).await.syncing(&self.dir)
     }
 
-    /// Drops everything, and continues empty at `offset`. Nothing may be appended meanwhile, nor
-    /// after an error. Returns the old folder, for [`folder::remove`].
+    /// Drops everything, and continues empty at `offset`. Nothing may be appended until a call has
+    /// succeeded. Returns the old folder, for [`folder::remove`].
     pub async fn restart_at(
         &self,
         offset: Offset,

@@ -48,6 +48,8 @@ pub struct Log<D: Disk> {
     name_synced_through: Cell<Option<Offset>>,
     /// A segment that retention has dropped, but whose files are not all gone yet.
     half_deleted: Cell<Option<Offset>>,
+    /// The segments after the end, from when a cut has changed the state until the files follow.
+    cut_off_segments: RefCell<Option<Vec<Offset>>>,
     sync_failed: Cell<bool>,
     closed: Cell<bool>,
 }
@@ -72,6 +74,7 @@ impl<D: Disk> Log<D> {
             has_folder: Cell::new(false),
             name_synced_through: Cell::new(None),
             half_deleted: Cell::new(None),
+            cut_off_segments: RefCell::default(),
             sync_failed: Cell::new(false),
             closed: Cell::new(false),
         }
@@ -91,7 +94,9 @@ impl<D: Disk> Log<D> {
     }
 
     fn forget_files(&self) {
-        for base_offset in self.bases_from(Offset(0)) {
+        let cut_off = self.cut_off_segments.borrow().clone().unwrap_or_default();
+        let dropped = cut_off.into_iter().chain(self.half_deleted.get());
+        for base_offset in self.bases_from(Offset(0)).into_iter().chain(dropped) {
             FileKind::ALL
                 .into_iter()
                 .for_each(|kind| self.files.forget(self.key(base_offset, kind)));

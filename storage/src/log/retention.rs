@@ -11,6 +11,10 @@ impl<D: Disk> Log<D> {
         self.with(|state| state.expire_producers(now_ms));
         // What needs no checkpoint goes first: on a full disk, that makes room for one.
         self.delete_checkpointed(limit, now_ms).await?;
+        if self.cut_off_segments.borrow().is_some() {
+            // A new segment might get the name of one that the cut has yet to remove.
+            return Ok(());
+        }
         let more_expired = self.with(|state| {
             let expired = state.expired_segments(limit, now_ms);
             if expired == state.segments.len() {

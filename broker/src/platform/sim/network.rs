@@ -234,6 +234,13 @@ impl Network {
 
     pub fn drop_sockets_of(&mut self, host: usize) {
         self.listeners.retain(|address, _| address.0 != host);
+        // What has arrived elsewhere no longer depends on this host's files.
+        let peers = self.ends.values_mut().filter(|end| end.peer.0 == host);
+        for chunk in peers.flat_map(|end| &mut end.received) {
+            let mut bytes = BytesMut::new();
+            chunk.move_into(&mut bytes, chunk.len());
+            *chunk = Chunk::Bytes(bytes.freeze());
+        }
         let ends = self.ends.iter().filter(|(_, end)| end.local.0 == host);
         for id in ends.map(|(id, _)| *id).collect::<Vec<_>>() {
             self.send_from(id, Payload::Reset);

@@ -16,7 +16,7 @@ use futures_lite::future;
 use crate::{
     platform::{
         Io,
-        sim::{Host, Sim},
+        sim::{DiskFault, Host, Sim},
     },
     simulation::{consumer::whole_batches, seeds::for_each_seed, topics::pick},
 };
@@ -410,5 +410,31 @@ fn damage_below_the_recovery_point_is_reported_and_nothing_is_cut() {
         let opened = sim.run(host.start(async |io| Session::open(io, model).await.map(drop)));
         assert!(matches!(opened, Some(Err(StorageError::Damaged { .. }))), "{opened:?}");
         assert!(before == contents());
+    });
+}
+
+#[test]
+fn a_cut_that_meets_disk_errors_is_finished_by_a_later_call() {
+    for_each_seed(0..30, |seed| {
+        let (sim, model) = checkpointed_log(seed);
+        let (host, shared) = (sim.host("node"), model.clone());
+        let place = ["checkpoint", "index", ".log"][seed as usize % 3];
+        let exit = sim.host("node").start(async move |io| {
+            let session = Session::open(io, shared).await.unwrap();
+            let end =
+                session.with(|model| model.batches[model.rng.usize(1..25)].header.base_offset);
+            host.disk().fail(DiskFault::Write, place);
+            assert!(matches!(
+                session.log.cut(end, seed % 2 == 0).await,
+                Err(StorageError::Io { .. })
+            ));
+            host.disk().heal();
+            session.log.cut(end, seed % 2 == 0).await.unwrap();
+            session.with(|model| model.end_at(end.0));
+            session.note_stored(true, true);
+        });
+        sim.run(exit);
+        sim.host("node").power_loss();
+        live(&sim, &model, 20, Duration::from_secs(60));
     });
 }
