@@ -213,7 +213,11 @@ impl Partition {
                             log.end_of_epoch(epoch)
                         })
                     }) {
-                        Some(order) => self.ask(state, place, order),
+                        Some(order) => {
+                            // After a long pause, retention may have passed the new start too.
+                            follower.retry_after = FIRST_RETRY;
+                            self.ask(state, place, order);
+                        }
                         None => {
                             follower.attempt = self.replicator().next_attempt();
                             follower.told_high_watermark = Offset(0);

@@ -140,6 +140,8 @@ impl<'a> Faults<'a> {
                     }
                     self.active.push((Fault::Kill, each));
                 }
+                // One of them may have lost its tail, with no live replica left to show that up.
+                self.crash(node);
                 return;
             }
             Fault::CrashLoop => {

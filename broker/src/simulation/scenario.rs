@@ -79,6 +79,9 @@ impl Scenario {
         let mut kinds = NODE_FAULTS.to_vec();
         kinds.extend(CLUSTER_FAULTS.into_iter().filter(|_| brokers > 1));
         scenario.faults = (0..rng.usize(2..=5)).map(|_| pick(rng, &kinds)).collect();
+        if scenario.faults.contains(&Fault::KillAll) && rng.bool() {
+            scenario.faults.push(Fault::PowerLoss);
+        }
         scenario.fault_count = rng.usize(3..=8);
         scenario.settings = vec![
             format!("log.dirs={}", pick(rng, &["/data", "/data", "/data,/more"])),
