@@ -1,8 +1,10 @@
-//! Transactions, spoken request by request in both protocols.
+//! Transactions: request by request in both protocols, and from real clients.
 
 mod admin;
+mod exactly_once;
 mod failover;
 mod producer;
 mod reading;
 mod recovery;
 mod refusals;
+mod tool;
