@@ -36,6 +36,8 @@ struct State<M: Machine> {
     image: Image,
     /// Where the log ends.
     end: Offset,
+    /// Whether the latest decision wrote a record.
+    has_written: bool,
     /// Each stands for a connection that waits.
     parked: FxHashMap<Ticket, ReplyTo<M::Answer>>,
     next_ticket: u64,
@@ -56,6 +58,7 @@ impl<M: Machine> Coordinator<M> {
             effects: Effects::new(),
             image: shard.with_view(|view| view.image.clone()),
             end,
+            has_written: false,
             parked: FxHashMap::default(),
             next_ticket: 0,
             alarm: None,
@@ -133,6 +136,7 @@ impl<M: Machine> Coordinator<M> {
                 state.step(&self.shard, |machine, step| machine.on_new_image(&older, step));
             }
             let result = state.step(&self.shard, decide);
+            state.has_written = !state.effects.batches.is_empty();
             let is_refused = self.append(state).is_err();
             for (ticket, answer) in state.effects.answers.drain(..) {
                 if let Some(reply_to) = state.parked.remove(&ticket) {
@@ -147,11 +151,16 @@ impl<M: Machine> Coordinator<M> {
         })
     }
 
-    /// Waits until all that was decided so far is committed in this epoch.
+    /// Waits until all that was decided so far is committed in this epoch. A decision that wrote
+    /// nothing may rest on what a successor has since changed, so the replicas are asked instead.
     pub(crate) async fn committed(&self) -> Result<(), ErrorCode> {
-        let end = self.with(|state| self.append(state).map(|()| state.end))?;
-        let deadline = self.shard.io.now() + self.commit_timeout;
-        self.partition.committed(end, self.epoch, deadline).await.map_err(coordinator_error)
+        let (end, has_written) =
+            self.with(|state| self.append(state).map(|()| (state.end, state.has_written)))?;
+        let (partition, deadline) = (&self.partition, self.shard.io.now() + self.commit_timeout);
+        if !has_written {
+            partition.confirm_leadership(self.epoch, deadline).await.map_err(coordinator_error)?;
+        }
+        partition.committed(end, self.epoch, deadline).await.map_err(coordinator_error)
     }
 
     /// Runs deadlines and follows the metadata. Never returns.

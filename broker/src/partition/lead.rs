@@ -32,6 +32,7 @@ pub(super) struct Follower {
     stage: Stage,
     retry_after: Duration,
     told_high_watermark: Offset,
+    told_roll_call: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +84,7 @@ impl Partition {
             stage: Stage::RetryAt(self.io().now()),
             retry_after: FIRST_RETRY,
             told_high_watermark: Offset(0),
+            told_roll_call: 0,
         }
     }
 
@@ -103,12 +105,15 @@ impl Partition {
             order,
             record_bytes,
         };
-        let follower = &state.followers()[place];
-        follower.link.push(
-            push,
-            batches,
-            Origin { partition: self.clone(), attempt: follower.attempt },
-        );
+        let roll_call = state.roll_call;
+        let follower = &mut state.followers()[place];
+        follower.told_roll_call = roll_call;
+        follower.link.push(push, batches, self.origin(follower));
+    }
+
+    fn origin(self: &Rc<Self>, follower: &Follower) -> Origin {
+        let (attempt, roll_call) = (follower.attempt, follower.told_roll_call);
+        Origin { partition: self.clone(), attempt, roll_call }
     }
 
     /// Returns where the follower's log will end.
@@ -165,19 +170,21 @@ impl Partition {
         follower.stage = Stage::Live(at);
         if at.end < self.log_position().1.0 {
             follower.stage = Stage::Behind(at);
-            follower.link.feed_later(Origin { partition: self.clone(), attempt: follower.attempt });
+            follower.link.feed_later(self.origin(follower));
         }
     }
 
-    /// Asks the followers whose pause is over, and tells idle ones the high watermark.
+    /// Asks the followers whose pause is over, and tells idle ones what is new.
     pub(super) fn tend_followers(self: &Rc<Self>, state: &mut State) {
         let (now, high_watermark) = (self.io().now(), state.high_watermark);
+        let roll_call = state.roll_call;
         for place in 0..state.followers().len() {
             let follower = &state.followers()[place];
             match follower.stage {
                 Stage::RetryAt(at) if at <= now => self.ask(state, place, Order::Report),
                 Stage::Live(at)
-                    if follower.told_high_watermark < high_watermark
+                    if (follower.told_high_watermark < high_watermark
+                        || follower.told_roll_call < roll_call)
                         && follower.link.has_room() =>
                 {
                     self.send_batches(state, place, at, &[]);
@@ -197,7 +204,8 @@ impl Partition {
         });
     }
 
-    pub(crate) fn follower_answered(self: &Rc<Self>, attempt: u64, status: Status) {
+    pub(crate) fn follower_answered(self: &Rc<Self>, origin: &Origin, status: Status) {
+        let attempt = origin.attempt;
         self.with(|state| {
             let Some(place) =
                 state.followers().iter().position(|follower| follower.attempt == attempt)
@@ -205,6 +213,11 @@ impl Partition {
                 return;
             };
             let follower = &mut state.followers()[place];
+            if matches!(status, Status::Stored(_) | Status::At(_))
+                && follower.progress.answered(origin.roll_call)
+            {
+                self.roll_changed.notify_all();
+            }
             match status {
                 Status::Stored(end) => self.acknowledge(state, place, Offset(end)),
                 Status::At(at) => {

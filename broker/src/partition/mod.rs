@@ -9,6 +9,7 @@ mod offsets;
 mod read;
 mod receipts;
 mod role;
+mod roll_call;
 mod store;
 mod transactions;
 mod unstored;
@@ -51,6 +52,8 @@ pub(crate) struct Partition {
     state: RefCell<State>,
     role_changed: Notify,
     alarm_moved: Notify,
+    /// A follower has answered a roll call, or those who must answer have changed.
+    roll_changed: Notify,
 }
 
 struct State {
@@ -59,6 +62,8 @@ struct State {
     health: Health,
     /// `None` for a follower.
     leadership: Option<Leadership>,
+    /// The number of the latest roll call. Each push counts as part of it.
+    roll_call: u64,
     /// What a follower has last heard.
     leaders_high_watermark: Offset,
     /// A follower is cutting its log.
@@ -120,6 +125,7 @@ impl Partition {
             config,
             assignment,
             leadership: None,
+            roll_call: 0,
             leaders_high_watermark: high_watermark,
             is_repairing: false,
             alarm: None,
@@ -144,6 +150,7 @@ impl Partition {
             state: RefCell::new(state),
             role_changed,
             alarm_moved,
+            roll_changed: Notify::new(),
         });
         partition.with(|state| {
             partition.take_role(state);

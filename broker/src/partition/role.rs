@@ -41,6 +41,7 @@ impl Partition {
         state.wake_watches();
         (state.leaders_high_watermark, state.alarm) = (state.high_watermark, None);
         self.alarm_moved.notify_all();
+        self.roll_changed.notify_all();
         self.role_changed.notify_all();
     }
 
@@ -63,6 +64,7 @@ impl Partition {
             self.role_changed.notify_all();
         }
         self.enlist_followers(state);
+        self.roll_changed.notify_all();
         self.settle(state);
         if !rules::may_commit(&state.assignment, state.config.min_insync_replicas) {
             state.fail_commit_waiters(ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND);

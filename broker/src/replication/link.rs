@@ -215,7 +215,7 @@ impl Link {
                 .into_iter()
                 .zip(statuses)
             {
-                origin.partition.follower_answered(origin.attempt, status);
+                origin.partition.follower_answered(&origin, status);
             }
             if is_hungry {
                 self.can_feed.notify_all();

@@ -21,6 +21,7 @@ const SHARE_FROM_BYTES: usize = 1024;
 pub(crate) struct Origin {
     pub(crate) partition: Rc<Partition>,
     pub(crate) attempt: u64,
+    pub(crate) roll_call: u64,
 }
 
 #[derive(Default)]

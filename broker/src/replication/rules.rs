@@ -49,6 +49,8 @@ pub(crate) struct Progress {
     /// An end of the leader's log that the follower has yet to reach, and since when.
     behind: Option<(Offset, Instant)>,
     is_broken: bool,
+    /// The latest roll call that it has answered.
+    answered: u64,
     /// It was proposed for the ISR, and no later state of the partition has settled that.
     pub(crate) is_proposed: bool,
 }
@@ -61,6 +63,7 @@ impl Progress {
             broker_epoch: -1,
             behind: Some((leader_end, now)),
             is_broken: false,
+            answered: 0,
             is_proposed: false,
         }
     }
@@ -74,6 +77,16 @@ impl Progress {
         if self.behind.is_none_or(|(target, _)| stored >= target) {
             self.behind = (stored < leader_end).then_some((leader_end, now));
         }
+    }
+
+    /// Returns whether that is news.
+    pub(crate) fn answered(&mut self, roll_call: u64) -> bool {
+        std::mem::replace(&mut self.answered, roll_call) < roll_call
+    }
+
+    /// Its next acknowledgement of the whole log ends this, so only silence counts as lag.
+    pub(crate) fn called(&mut self, now: Instant) {
+        self.behind.get_or_insert((Offset(0), now));
     }
 
     /// It may come back with less than it had, so nothing more is committed on its word.
@@ -95,6 +108,17 @@ impl Progress {
     pub(crate) fn has_all_committed(&self, high_watermark: Offset, epoch_start: Offset) -> bool {
         self.stored >= Some(high_watermark.max(epoch_start))
     }
+}
+
+/// Whether every member of the committed and the proposed ISR has answered that or a later call.
+pub(crate) fn have_answered<'a>(
+    roll_call: u64,
+    isr: &[BrokerId],
+    followers: impl Iterator<Item = &'a Progress>,
+) -> bool {
+    let mut members =
+        followers.filter(|follower| follower.is_proposed || isr.contains(&follower.id));
+    members.all(|follower| follower.answered >= roll_call)
 }
 
 /// How far the leader and every member of the committed and the proposed ISR have stored the log.

@@ -1,0 +1,51 @@
+//! Lets a leader learn, without writing, that nobody has replaced it.
+//!
+//! A successor comes from the in-sync replicas, and stops answering the old leader before it leads.
+//! So if all of them answer a push, no successor had taken over when that push was sent.
+
+use std::rc::Rc;
+
+use corelane_protocol::{ErrorCode, LeaderEpoch};
+
+use super::{Partition, State};
+use crate::{platform::Instant, replication::rules};
+
+impl Partition {
+    /// Succeeds only if this node was still the one leader when it was called.
+    pub(crate) async fn confirm_leadership(
+        self: &Rc<Self>,
+        epoch: LeaderEpoch,
+        deadline: Instant,
+    ) -> Result<(), ErrorCode> {
+        let roll_call = self.with(|state| self.call_the_roll(state));
+        while !self.with(|state| state.have_all_answered(roll_call, epoch))? {
+            let changed = self.io().timeout_at(deadline, self.roll_changed.notified());
+            changed.await.ok_or(ErrorCode::REQUEST_TIMED_OUT)?;
+        }
+        Ok(())
+    }
+
+    fn call_the_roll(self: &Rc<Self>, state: &mut State) -> u64 {
+        let now = self.io().now();
+        state.roll_call += 1;
+        state.followers().iter_mut().for_each(|follower| follower.progress.called(now));
+        if !state.followers().is_empty() {
+            self.tend_followers(state);
+            self.wake_by(state, now + self.max_lag());
+        }
+        state.roll_call
+    }
+}
+
+impl State {
+    fn have_all_answered(&mut self, roll_call: u64, epoch: LeaderEpoch) -> Result<bool, ErrorCode> {
+        self.check_leader(Some(epoch)).map_err(|_| ErrorCode::NOT_LEADER_OR_FOLLOWER)?;
+        // Replicas outside the ISR are eligible then, and they are not heard from.
+        if !rules::may_commit(&self.assignment, self.config.min_insync_replicas) {
+            return Err(ErrorCode::NOT_ENOUGH_REPLICAS);
+        }
+        let assignment = self.assignment.clone();
+        let followers = self.followers().iter().map(|follower| &follower.progress);
+        Ok(rules::have_answered(roll_call, &assignment.isr, followers))
+    }
+}
