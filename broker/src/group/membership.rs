@@ -190,10 +190,9 @@ impl Groups {
     ) -> Result<ConsumerGroupHeartbeatResponse, Refusal> {
         consumer::check_heartbeat(request, version, &self.settings)?;
         let id = &request.group_id;
-        let not_found =
-            |why| Refusal::new(ErrorCode::GROUP_ID_NOT_FOUND, format!("Group {id} {why}."));
         if request.member_epoch != 0 && !self.groups.contains_key(id) {
-            return Err(not_found("not found"));
+            let why = format!("Group {id} not found.");
+            return Err(Refusal::new(ErrorCode::GROUP_ID_NOT_FOUND, why));
         }
         let heard = self.with_group_or_new(id, step, |group, cx| {
             if request.member_epoch == 0 {
@@ -201,7 +200,11 @@ impl Groups {
             }
             match &mut group.kind {
                 Kind::Consumer(consumer) => consumer.heartbeat(request, client, cx),
-                Kind::Classic(_) => Err(not_found("is not a consumer group")),
+                // Its own removal may be what turned the group classic, and it can join again.
+                Kind::Classic(_) => Err(Refusal::new(
+                    ErrorCode::UNKNOWN_MEMBER_ID,
+                    "The group has only classic members now; join again with epoch 0.",
+                )),
             }
         });
         heard.map_err(|code| Refusal::new(code, "The coordinator cannot hold this group."))?
