@@ -8,6 +8,7 @@ mod client;
 mod cluster;
 mod connection;
 mod consumer;
+mod coordinated;
 mod faults;
 mod history;
 mod producer;
