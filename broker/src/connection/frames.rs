@@ -13,7 +13,8 @@ const SIZE_BYTES: usize = 4;
 const BASE_BYTES: usize = 2 * 1024;
 /// Room for the frames that a client pipelines, so that one read takes them all.
 const FRAMES_AHEAD: usize = 6;
-const MAX_READ_AHEAD_BYTES: usize = 512 * 1024;
+/// With more, the frames of one turn no longer fit the core's cache.
+const MAX_READ_AHEAD_BYTES: usize = 128 * 1024;
 /// A leader may send the largest batch that a client can, behind others.
 const PEER_SLACK_BYTES: usize = 1024 * 1024;
 

@@ -6,6 +6,7 @@ use corelane_protocol::{ErrorCode, batch::Batch};
 use corelane_storage::{StorageError, journal::Durability};
 
 use super::{Health, Partition, State, unstored::Route};
+use crate::platform::prefetch;
 
 /// From this size on, a write of its own costs less than the journal's extra copy.
 const DIRECT_FROM_BYTES: usize = 8 * 1024;
@@ -13,6 +14,7 @@ const DIRECT_FROM_BYTES: usize = 8 * 1024;
 const DIRECT_SYNC_FROM_BYTES: usize = 512 * 1024;
 /// Journalled batches go to their segment once this much has gathered, or after `LINGER`.
 const GATHER_BYTES: usize = 64 * 1024;
+const PREFETCH_BYTES: usize = 1024;
 const LINGER: Duration = Duration::from_secs(1);
 pub(super) const RETRY_AFTER: Duration = Duration::from_millis(500);
 
@@ -42,6 +44,9 @@ impl Partition {
         state.unannounced_bytes += batch.header.size();
         let (rolled, generation) =
             self.log.with(|log| (log.append(batch, now_ms), log.generation()));
+
+        // With many partitions that memory is cold, and the next batch is likely to be of this size.
+        self.log.with(|log| prefetch(log.next_room(batch.header.size().min(PREFETCH_BYTES))));
 
         let journal = self.store.journal(durability);
         let frame = (batch.header.size() < direct_from_bytes)

@@ -7,6 +7,7 @@ mod handles;
 mod io;
 mod mailbox;
 mod os;
+mod prefetch;
 mod scheduler;
 #[cfg(any(test, feature = "sim"))]
 pub mod sim;
@@ -20,6 +21,7 @@ pub use handles::{File, FileLock, Listener, Socket};
 pub use io::Io;
 pub use mailbox::{Receiver, Reply, ReplyTo, Sender};
 pub use os::{HostCpus, available_cpus, run_main_core};
+pub use prefetch::prefetch;
 pub use time::{Instant, Sleep};
 
 /// How a core talks to the kernel.

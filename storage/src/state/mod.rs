@@ -206,6 +206,12 @@ impl LogState {
         rolls
     }
 
+    /// Up to `len` bytes of the memory that the next small batch will be copied to.
+    pub fn next_room(&mut self, len: usize) -> &[std::mem::MaybeUninit<u8>] {
+        let room = self.active_mut().unwritten.room();
+        &room[..room.len().min(len)]
+    }
+
     /// The one place where a batch changes the state, whether it is new or found by recovery.
     pub(crate) fn observe(&mut self, batch: &Batch, now_ms: i64) {
         let (marker, batch) = (Marker::of(batch), &batch.header);

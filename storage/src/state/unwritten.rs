@@ -1,6 +1,6 @@
 //! The end of a segment that has not reached its file yet.
 
-use std::{collections::VecDeque, ops::Range};
+use std::{collections::VecDeque, mem::MaybeUninit, ops::Range};
 
 use bytes::{Bytes, BytesMut};
 use corelane_protocol::batch::Batch;
@@ -36,6 +36,10 @@ impl Unwritten {
             self.close_piece();
             self.pieces.push_back(batch.body.clone());
         }
+    }
+
+    pub(crate) fn room(&mut self) -> &[MaybeUninit<u8>] {
+        self.gathering.spare_capacity_mut()
     }
 
     /// Everything so far. It stays readable here until `drop_written`.
