@@ -12,6 +12,7 @@ mod partition;
 pub mod platform;
 mod quota;
 mod replication;
+mod security;
 mod shard;
 #[cfg(test)]
 mod simulation;

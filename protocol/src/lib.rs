@@ -14,7 +14,7 @@ mod testing;
 
 pub use api_key::ApiKey;
 pub use checksum::{crc32c, crc32c_append};
-pub use codec::{DecodeError, Encoder, Gap, Message, Records, Request};
+pub use codec::{DecodeError, Encoder, Float, Gap, Message, Records, Request};
 pub use error_code::ErrorCode;
 pub use frame::RequestHeader;
 pub use ids::{BrokerId, LeaderEpoch, Offset, TopicId, Uuid};

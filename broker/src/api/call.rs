@@ -1,6 +1,6 @@
 //! What a handler knows besides its request.
 
-use std::{cell::Cell, net::SocketAddr, rc::Rc, sync::Arc};
+use std::{cell::Cell, rc::Rc, sync::Arc};
 
 use corelane_protocol::RequestHeader;
 use corelane_quorum::Image;
@@ -9,6 +9,7 @@ use crate::{
     config::Config,
     controller::ControllerClient,
     platform::Io,
+    security::Peer,
     shard::{CoreId, Shard},
 };
 
@@ -21,24 +22,19 @@ pub(crate) struct Call<'a> {
     pub listener: &'a str,
     pub version: i16,
     pub client_id: &'a str,
-    pub peer: SocketAddr,
+    pub peer: &'a Peer,
     /// Set by a handler whose request concerns one core alone, so that the connection may move there.
     pub only_core: Cell<Option<CoreId>>,
 }
 
 impl<'a> Call<'a> {
-    pub(crate) fn new(
-        shard: &'a Rc<Shard>,
-        listener: &'a str,
-        peer: SocketAddr,
-        header: &'a RequestHeader,
-    ) -> Self {
+    pub(crate) fn new(shard: &'a Rc<Shard>, peer: &'a Peer, header: &'a RequestHeader) -> Self {
         Self {
             shard,
             io: &shard.io,
             config: &shard.node.config,
             controller: &shard.node.controller,
-            listener,
+            listener: &peer.listener,
             version: header.api_version,
             client_id: header.client_id.as_deref().unwrap_or_default(),
             peer,

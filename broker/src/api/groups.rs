@@ -29,7 +29,7 @@ impl Call<'_> {
     }
 
     pub(super) fn client(&self) -> Client {
-        let host = format!("/{}", self.peer.ip().to_canonical());
+        let host = format!("/{}", self.peer.address.ip().to_canonical());
         Client { id: self.client_id.into(), host: host.into() }
     }
 }

@@ -27,6 +27,7 @@ pub(crate) enum SettingType {
     Long = 5,
     Double = 6,
     List = 7,
+    Password = 9,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,15 +51,19 @@ pub(crate) struct DescribedSetting {
 }
 
 impl DescribedSetting {
-    fn new(setting: &Setting, value: Option<String>, synonyms: Vec<Synonym>) -> Self {
+    fn new(setting: &Setting, value: Option<String>, mut synonyms: Vec<Synonym>) -> Self {
+        let sensitive = setting.kind.is_secret();
+        if sensitive {
+            synonyms.iter_mut().for_each(|synonym| synonym.value = None);
+        }
         Self {
             name: setting.name,
-            value,
+            value: value.filter(|_| !sensitive),
             source: synonyms.first().map_or(SettingSource::Default, |synonym| synonym.source),
             synonyms,
             setting_type: setting_type(setting.kind),
             read_only: false,
-            sensitive: false,
+            sensitive,
             doc: setting.doc,
         }
     }
@@ -70,6 +75,7 @@ fn setting_type(kind: Kind) -> SettingType {
         Bool => SettingType::Boolean,
         Int(..) | GzipLevel => SettingType::Int,
         Long(_) => SettingType::Long,
+        Password => SettingType::Password,
         Ratio => SettingType::Double,
         SomeOf(_) | Voters | Addresses | ThrottledReplicas => SettingType::List,
         Text | Path | Paths | OneOf(_) | OneOfAnyCase(_) | Cpus | Listeners | ListenerNames

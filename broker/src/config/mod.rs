@@ -8,6 +8,7 @@ pub(crate) mod properties;
 mod quorum;
 #[cfg(test)]
 mod reference;
+mod secret;
 mod setting;
 mod table;
 #[cfg(test)]
@@ -21,6 +22,7 @@ pub(crate) use self::{
     describe::DescribedSetting,
     listeners::{Address, Listener},
     quorum::{Role, Voter},
+    secret::Secret,
     table::{Config, TopicConfig},
 };
 use self::{

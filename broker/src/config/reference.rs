@@ -47,10 +47,10 @@ if the folders hold data but the metadata log is not where the settings say.
 fn page() -> String {
     let mut page =
         format!("<!-- Generated from broker/src/config by: {UPDATE} -->\n{INTRODUCTION}");
-    for (title, settings) in table::SECTIONS {
+    for (title, settings) in table::sections() {
         page +=
             &format!("\n## {title}\n\n| Key | Default | Allowed | Meaning |\n|---|---|---|---|\n");
-        for setting @ Setting { name, kind, doc, .. } in *settings {
+        for setting @ Setting { name, kind, doc, .. } in settings {
             page += &format!("| `{name}` | {} | {kind} | {doc} |\n", default(setting));
         }
     }
@@ -70,7 +70,7 @@ fn page() -> String {
 
     page += DATA_FOLDERS;
     page += "\n## Ignored broker keys\n\n| Why | Keys |\n|---|---|\n";
-    for (reason, keys) in ignored::GROUPS {
+    for (reason, keys) in ignored::groups() {
         page += &format!("| {reason} | {} |\n", code_list(keys.split_whitespace()));
     }
     page

@@ -58,6 +58,9 @@ pub(super) enum Kind {
     Ratio,
     GzipLevel,
     Text,
+    /// Text that is never shown.
+    #[allow(dead_code)]
+    Password,
     Path,
     Paths,
     OneOf(&'static [&'static str]),
@@ -85,6 +88,10 @@ pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Kind {
+    pub fn is_secret(self) -> bool {
+        matches!(self, Self::Password)
+    }
+
     /// Returns the value in its standard spelling, or `None` if it is not allowed.
     pub fn normalize(self, value: &str) -> Option<String> {
         let value = value.trim();
@@ -104,7 +111,7 @@ impl Kind {
                 ratio.map(|ratio| format!("{ratio:?}"))
             }
             Self::GzipLevel => number(&|n| n == -1 || (1..=9).contains(&n)),
-            Self::Text => keep_if(true),
+            Self::Text | Self::Password => keep_if(true),
             Self::Path => keep_if(!value.is_empty()),
             Self::Paths => list(&|_| true).filter(|paths| !paths.is_empty()),
             Self::OneOf(choices) => keep_if(choices.contains(&value)),
@@ -143,6 +150,7 @@ impl fmt::Display for Kind {
             Self::Ratio => "a number from 0 to 1",
             Self::GzipLevel => "-1, or a whole number from 1 to 9",
             Self::Text => "any text",
+            Self::Password => "a secret",
             Self::Path => "a folder",
             Self::Paths => "a list of one or more folders",
             Self::Cpus => "a list of CPUs like 2-5,8, with none twice",

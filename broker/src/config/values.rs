@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, path::PathBuf};
 use corelane_protocol::BrokerId;
 
 use super::{
-    Address, ConfigError, Listener, Role, Voter, cpu_list, hints, quorum,
+    Address, ConfigError, Listener, Role, Secret, Voter, cpu_list, hints, quorum,
     setting::{Setting, items},
     table,
 };
@@ -39,8 +39,19 @@ pub(super) struct Assignment {
     pub origin: Origin,
 }
 
-#[derive(Clone, Debug, Default)]
-pub(super) struct Values(BTreeMap<&'static str, (String, Origin)>);
+#[derive(Clone, Default)]
+pub(super) struct Values {
+    rows: BTreeMap<&'static str, (String, Origin)>,
+    /// As given: keys with a known prefix, such as one listener's or one core's.
+    prefixed: BTreeMap<String, (String, Origin)>,
+}
+
+/// Shows no values, since some are secrets.
+impl fmt::Debug for Values {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.rows.keys()).entries(self.prefixed.keys()).finish()
+    }
+}
 
 impl Values {
     /// The last assignment of a key counts. Every ignored key is warned about once, even if
@@ -54,14 +65,18 @@ impl Values {
                 continue;
             }
             let Some(setting) = table::broker_setting(key) else {
-                warnings.push(format!("{origin}: {}", hints::explain_ignored(key)));
+                if table::has_known_prefix(key) {
+                    values.prefixed.insert(key.clone(), (value.clone(), origin.clone()));
+                } else {
+                    warnings.push(format!("{origin}: {}", hints::explain_ignored(key)));
+                }
                 continue;
             };
             if let Some(reason) = setting.no_effect {
                 warnings.push(format!("{origin}: {key} is ignored: {reason}"));
             }
             match normalize(setting, value) {
-                Ok(value) => _ = values.0.insert(setting.name, (value, origin.clone())),
+                Ok(value) => _ = values.rows.insert(setting.name, (value, origin.clone())),
                 Err(problem) => {
                     first_error.get_or_insert(ConfigError { origin: origin.clone(), problem });
                 }
@@ -70,30 +85,54 @@ impl Values {
         first_error.map_or(Ok(values), Err)
     }
 
+    /// The rest of each key that starts with `prefix` and has no row, with its unchecked value.
+    #[allow(dead_code)]
+    pub fn with_prefix(&self, prefix: &str) -> impl Iterator<Item = (&str, &str, &Origin)> {
+        self.prefixed.iter().filter_map(move |(key, (value, origin))| {
+            Some((key.strip_prefix(prefix)?, value.as_str(), origin))
+        })
+    }
+
+    /// These values, with what is given for `prefix` plus a row's key in place of that row's.
+    #[allow(dead_code)]
+    pub fn overlaid(&self, prefix: &str) -> Result<Self, ConfigError> {
+        let mut values = self.clone();
+        for (key, value, origin) in self.with_prefix(prefix) {
+            let Some(setting) = table::broker_setting(key) else { continue };
+            let value = normalize(setting, value).map_err(|problem| ConfigError {
+                origin: origin.clone(),
+                problem: format!("{prefix}{problem}"),
+            })?;
+            values.rows.insert(setting.name, (value, origin.clone()));
+        }
+        Ok(values)
+    }
+
     /// The value that the user gave.
     pub fn given(&self, name: &str) -> Option<&str> {
-        let (value, origin) = self.0.get(name)?;
+        let (value, origin) = self.rows.get(name)?;
         (*origin != Origin::Implied).then_some(value)
     }
 
     /// The value that applies: given, implied or the table's default.
     pub fn get(&self, name: &str) -> Option<&str> {
         let default = || table::broker_setting(name).expect("the name is in the table").default;
-        self.0.get(name).map(|(value, _)| value.as_str()).or_else(default)
+        self.rows.get(name).map(|(value, _)| value.as_str()).or_else(default)
     }
 
     pub fn origin(&self, name: &str) -> Origin {
-        self.0.get(name).map_or(Origin::Implied, |(_, origin)| origin.clone())
+        self.rows.get(name).map_or(Origin::Implied, |(_, origin)| origin.clone())
     }
 
     /// Gives `name` a value unless it has one.
     pub fn imply(&mut self, name: &'static str, value: impl Into<String>) {
-        self.0.entry(name).or_insert_with(|| (value.into(), Origin::Implied));
+        self.rows.entry(name).or_insert_with(|| (value.into(), Origin::Implied));
     }
 
     /// Refuses the value of `name`, saying where it was given.
     pub fn refuse(&self, name: &str, problem: impl fmt::Display) -> ConfigError {
-        let value = self.get(name).unwrap_or_default();
+        let is_secret = table::broker_setting(name).is_some_and(|row| row.kind.is_secret());
+        let value = if is_secret { Secret::SHOWN } else { self.get(name).unwrap_or_default() };
         ConfigError { origin: self.origin(name), problem: format!("{name}={value}: {problem}") }
     }
 }
@@ -173,6 +212,12 @@ list_fields! {
 impl Field for Vec<usize> {
     fn parse(value: &str) -> Option<Self> {
         cpu_list::parse(value)
+    }
+}
+
+impl Field for Secret {
+    fn parse(value: &str) -> Option<Self> {
+        Some(Self::new(value))
     }
 }
 

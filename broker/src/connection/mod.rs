@@ -25,6 +25,7 @@ use crate::{
     platform::Socket,
     quota::Claim,
     replication::{self, wire},
+    security::Peer,
     shard::{CoreId, Shard},
 };
 
@@ -33,7 +34,7 @@ const MAY_PARK: [ApiKey; 3] = [ApiKey::FETCH, ApiKey::JOIN_GROUP, ApiKey::SYNC_G
 /// Everything that a connection takes along when it moves to another core.
 pub(crate) struct Connection {
     socket: Socket,
-    listener: Arc<str>,
+    peer: Peer,
     unread: BytesMut,
     fetch_sessions: FetchSessions,
     /// Set once the other end has shown itself to be a leader, with the answer to its greeting.
@@ -69,8 +70,8 @@ pub(crate) enum Closed {
 impl Connection {
     pub(crate) fn new(socket: Socket, listener: Arc<str>, slot: Claim) -> Self {
         Self {
+            peer: Peer::anonymous(listener, socket.peer_addr()),
             socket,
-            listener,
             unread: BytesMut::new(),
             fetch_sessions: FetchSessions::default(),
             leader: None,
@@ -134,7 +135,7 @@ impl Connection {
                 let (header, body) = RequestHeader::decode(frame)?;
                 let only_core = if header.api_key == ApiKey::PRODUCE {
                     let (mut produce, only_core) =
-                        api::begin_produce(shard, &self.listener, &header, body, memory)?;
+                        api::begin_produce(shard, &self.peer, &header, body, memory)?;
                     if let Some(held) = produce.held.take() {
                         // Later requests stay unread meanwhile, which keeps them in order.
                         replies.sending_during(Box::pin(held.release(shard))).await?;
@@ -154,7 +155,7 @@ impl Connection {
                     replies.drain().await?;
                     // A parked request must not keep memory from others.
                     let memory = memory.filter(|_| !MAY_PARK.contains(&header.api_key));
-                    let call = Call::new(shard, &self.listener, self.socket.peer_addr(), &header);
+                    let call = Call::new(shard, &self.peer, &header);
                     let answering = api::answer(
                         &call,
                         &header,

@@ -7,11 +7,15 @@
 
 mod harness;
 
+mod admin;
 mod cluster;
+mod commands;
+mod compaction;
 mod compression;
 mod configs;
 mod connections;
 mod coordinator;
+mod disks;
 mod fetch;
 mod fetch_sessions;
 mod groups;
@@ -21,11 +25,14 @@ mod java_tools;
 mod kcat;
 mod limits;
 mod metadata;
+mod observing;
 mod offsets;
 mod produce;
 mod recovery;
+mod security;
 mod segments;
 mod start_up;
 mod topics;
 mod transactions;
+mod tuning;
 mod validation;

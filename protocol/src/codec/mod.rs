@@ -12,7 +12,7 @@ use bytes::Bytes;
 pub(crate) use declare::{api, layout, schema};
 pub use encoder::{Encoder, Gap};
 pub(crate) use reader::Reader;
-pub use wire::Records;
+pub use wire::{Float, Records};
 pub(crate) use wire::{Wire, empty, read_present, write_present};
 
 use crate::ApiKey;

@@ -67,6 +67,18 @@ impl<T: Wire> Wire for Option<T> {
     }
 }
 
+/// A `float64`. Two are equal if their bits are, so that messages can be `Eq`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Float(pub f64);
+
+impl PartialEq for Float {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.to_bits() == other.0.to_bits()
+    }
+}
+
+impl Eq for Float {}
+
 macro_rules! fixed_width {
     ($($type:ty: $from_bytes:expr, $to_bytes:expr;)*) => {$(
         impl Wire for $type {
@@ -89,6 +101,7 @@ fixed_width! {
     u16: u16::from_be_bytes, u16::to_be_bytes;
     i32: i32::from_be_bytes, i32::to_be_bytes;
     i64: i64::from_be_bytes, i64::to_be_bytes;
+    Float: |bytes| Float(f64::from_be_bytes(bytes)), |Float(value)| value.to_be_bytes();
     bool: |[byte]| byte != 0, |flag| [u8::from(flag)];
     Uuid: Uuid, |Uuid(bytes)| bytes;
     ErrorCode: |bytes| ErrorCode(i16::from_be_bytes(bytes)), |code: ErrorCode| code.0.to_be_bytes();

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use fastrand::Rng;
 
 use crate::codec::Format;
-use crate::{ErrorCode, Records, Str, Uuid};
+use crate::{ErrorCode, Float, Records, Str, Uuid};
 
 pub(crate) trait Sample {
     fn sample(sampler: &mut Sampler) -> Self;
@@ -56,6 +56,7 @@ samples! { sampler;
     u16: sampler.random.u16(..);
     i32: sampler.random.i32(..);
     i64: sampler.random.i64(..);
+    Float: Float(sampler.random.f64() * 1e9);
     ErrorCode: ErrorCode(sampler.sample());
     Uuid: Uuid(sampler.random.u128(..).to_be_bytes());
     Str: sampler.text().into();

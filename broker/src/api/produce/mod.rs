@@ -25,6 +25,7 @@ use crate::{
     connection::{Closed, Output, Pending},
     partition::{Acks, Outcome, Outcomes, Receipts},
     platform::{Instant, sync::Permit},
+    security::Peer,
     shard::{ByCore, CoreId, Route, Shard, TopicKey, TopicView},
 };
 
@@ -51,7 +52,7 @@ pub(crate) struct PendingProduce<'a> {
 /// Also returns the core that owns all of the request's partitions, if one does.
 pub(crate) fn begin_produce<'a>(
     shard: &'a Shard,
-    listener: &'a str,
+    peer: &'a Peer,
     header: &RequestHeader,
     body: Bytes,
     memory: Option<Permit>,
@@ -102,7 +103,7 @@ pub(crate) fn begin_produce<'a>(
     receipts.close();
     let pending = PendingProduce {
         shard,
-        listener,
+        listener: &peer.listener,
         receipts,
         correlation_id: header.correlation_id,
         version,

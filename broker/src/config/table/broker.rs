@@ -28,16 +28,46 @@ macro_rules! settings {
         #[derive(Clone, Debug)]
         pub(crate) struct Config {
             $($($(pub $field: $type,)?)*)*
+            #[allow(dead_code)]
+            pub cores: super::cores::CoreSettings,
+            #[allow(dead_code)]
+            pub cleaner: super::cleaner::CleanerSettings,
+            #[allow(dead_code)]
+            pub disks: super::disks::DiskSettings,
+            #[allow(dead_code)]
+            pub throttles: super::throttles::ThrottleSettings,
+            #[allow(dead_code)]
+            pub tls: super::tls::TlsSettings,
+            #[allow(dead_code)]
+            pub sasl: super::sasl::SaslSettings,
+            #[allow(dead_code)]
+            pub access: super::access::AccessSettings,
+            #[allow(dead_code)]
+            pub quotas: super::quotas::QuotaSettings,
+            #[allow(dead_code)]
+            pub admin: super::admin::AdminSettings,
             pub(in crate::config) values: Values,
         }
 
         impl Config {
             pub(in crate::config) fn read(values: Values) -> Self {
-                Self { $($($($field: Field::read($name, values.get($name)),)?)*)* values }
+                Self {
+                    $($($($field: Field::read($name, values.get($name)),)?)*)*
+                    cores: super::cores::CoreSettings::read(&values),
+                    cleaner: super::cleaner::CleanerSettings::read(&values),
+                    disks: super::disks::DiskSettings::read(&values),
+                    throttles: super::throttles::ThrottleSettings::read(&values),
+                    tls: super::tls::TlsSettings::read(&values),
+                    sasl: super::sasl::SaslSettings::read(&values),
+                    access: super::access::AccessSettings::read(&values),
+                    quotas: super::quotas::QuotaSettings::read(&values),
+                    admin: super::admin::AdminSettings::read(&values),
+                    values,
+                }
             }
         }
 
-        pub(in crate::config) const SECTIONS: &[(&str, &[Setting])] = &[$(($section, &[$(
+        pub(super) const SECTIONS: &[(&str, &[Setting])] = &[$(($section, &[$(
             Setting::new($name, $kind)$(.or($default))?.doc(concat!($($doc),+)),
         )*]),)*];
     };

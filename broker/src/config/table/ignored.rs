@@ -12,15 +12,19 @@ const ZOOKEEPER: &str = "Corelane, like Kafka 4, keeps its metadata in a log of 
 pub(in crate::config) fn reason(key: &str) -> Option<Reason> {
     let matches =
         |known: &str| known.strip_suffix('*').map_or(known == key, |p| key.starts_with(p));
-    GROUPS.iter().find(|(_, keys)| keys.split_whitespace().any(matches)).map(|(reason, _)| *reason)
+    groups().find(|(_, keys)| keys.split_whitespace().any(matches)).map(|(reason, _)| *reason)
 }
 
 pub(in crate::config) fn keys() -> impl Iterator<Item = &'static str> {
-    GROUPS.iter().flat_map(|(_, keys)| keys.split_whitespace()).filter(|key| !key.ends_with('*'))
+    groups().flat_map(|(_, keys)| keys.split_whitespace()).filter(|key| !key.ends_with('*'))
+}
+
+pub(in crate::config) fn groups() -> impl Iterator<Item = &'static (Reason, &'static str)> {
+    super::AREAS.iter().flat_map(|area| area.ignored).chain(GROUPS)
 }
 
 /// Blanks separate the keys. One that ends in `*` stands for all that start so.
-pub(in crate::config) const GROUPS: &[(Reason, &str)] = &[
+const GROUPS: &[(Reason, &str)] = &[
     (
         TIERED_STORAGE,
         "remote.fetch.max.wait.ms remote.list.offsets.request.timeout.ms
@@ -59,12 +63,6 @@ pub(in crate::config) const GROUPS: &[(Reason, &str)] = &[
          share.coordinator.write.timeout.ms share.fetch.purgatory.purge.interval.requests",
     ),
     (
-        COMPACTION,
-        "log.cleaner.backoff.ms log.cleaner.dedupe.buffer.size log.cleaner.enable
-         log.cleaner.io.buffer.load.factor log.cleaner.io.buffer.size
-         log.cleaner.io.max.bytes.per.second log.cleaner.threads",
-    ),
-    (
         Because("it sizes JVM threads; Corelane runs one thread for each core, see core.count"),
         "background.threads group.coordinator.threads num.io.threads num.network.threads
          num.recovery.threads.per.data.dir num.replica.alter.log.dirs.threads
@@ -74,45 +72,6 @@ pub(in crate::config) const GROUPS: &[(Reason, &str)] = &[
         Because("it sizes a JVM queue; Corelane bounds requests by core.memory.bytes"),
         "delete.records.purgatory.purge.interval.requests fetch.purgatory.purge.interval.requests
          producer.purgatory.purge.interval.requests queued.max.request.bytes queued.max.requests",
-    ),
-    (
-        NotBuilt("TLS, SASL or access control"),
-        "allow.everyone.if.no.acl.found connection.failed.authentication.delay.ms
-         connections.max.reauth.ms delegation.token.expiry.check.interval.ms
-         delegation.token.expiry.time.ms delegation.token.max.lifetime.ms
-         delegation.token.secret.key early.start.listeners principal.builder.class
-         sasl.client.callback.handler.class sasl.enabled.mechanisms sasl.jaas.config
-         sasl.kerberos.kinit.cmd sasl.kerberos.min.time.before.relogin
-         sasl.kerberos.principal.to.local.rules sasl.kerberos.service.name
-         sasl.kerberos.ticket.renew.jitter sasl.kerberos.ticket.renew.window.factor
-         sasl.login.callback.handler.class sasl.login.class sasl.login.connect.timeout.ms
-         sasl.login.read.timeout.ms sasl.login.refresh.buffer.seconds
-         sasl.login.refresh.min.period.seconds sasl.login.refresh.window.factor
-         sasl.login.refresh.window.jitter sasl.login.retry.backoff.max.ms
-         sasl.login.retry.backoff.ms sasl.mechanism.controller.protocol
-         sasl.mechanism.inter.broker.protocol sasl.oauthbearer.assertion.algorithm
-         sasl.oauthbearer.assertion.claim.aud sasl.oauthbearer.assertion.claim.exp.seconds
-         sasl.oauthbearer.assertion.claim.iss sasl.oauthbearer.assertion.claim.jti.include
-         sasl.oauthbearer.assertion.claim.nbf.seconds sasl.oauthbearer.assertion.claim.sub
-         sasl.oauthbearer.assertion.file sasl.oauthbearer.assertion.private.key.file
-         sasl.oauthbearer.assertion.private.key.passphrase
-         sasl.oauthbearer.assertion.template.file sasl.oauthbearer.client.credentials.client.id
-         sasl.oauthbearer.client.credentials.client.secret sasl.oauthbearer.clock.skew.seconds
-         sasl.oauthbearer.expected.audience sasl.oauthbearer.expected.issuer
-         sasl.oauthbearer.jwks.endpoint.refresh.ms
-         sasl.oauthbearer.jwks.endpoint.retry.backoff.max.ms
-         sasl.oauthbearer.jwks.endpoint.retry.backoff.ms sasl.oauthbearer.jwks.endpoint.url
-         sasl.oauthbearer.jwt.retriever.class sasl.oauthbearer.jwt.validator.class
-         sasl.oauthbearer.scope sasl.oauthbearer.scope.claim.name sasl.oauthbearer.sub.claim.name
-         sasl.oauthbearer.token.endpoint.url sasl.server.callback.handler.class
-         sasl.server.max.receive.size security.providers ssl.allow.dn.changes
-         ssl.allow.san.changes ssl.cipher.suites ssl.client.auth ssl.enabled.protocols
-         ssl.endpoint.identification.algorithm ssl.engine.factory.class ssl.key.password
-         ssl.keymanager.algorithm ssl.keystore.certificate.chain ssl.keystore.key
-         ssl.keystore.location ssl.keystore.password ssl.keystore.type
-         ssl.principal.mapping.rules ssl.protocol ssl.provider ssl.secure.random.implementation
-         ssl.trustmanager.algorithm ssl.truststore.certificates ssl.truststore.location
-         ssl.truststore.password ssl.truststore.type super.users",
     ),
     (
         Because("it is for Java plug-ins, which only a JVM can load"),
@@ -145,24 +104,6 @@ pub(in crate::config) const GROUPS: &[(Reason, &str)] = &[
         "add.partitions.to.txn.retry.backoff.ms",
     ),
     (Because("transactions are loaded in small slices"), "transaction.state.log.load.buffer.size"),
-    (
-        NotBuilt("quotas"),
-        "alter.log.dirs.replication.quota.window.num
-         alter.log.dirs.replication.quota.window.size.seconds controller.quota.window.num
-         controller.quota.window.size.seconds max.connection.creation.rate max.connections.per.ip
-         max.connections.per.ip.overrides quota.window.num quota.window.size.seconds
-         replication.quota.window.num replication.quota.window.size.seconds",
-    ),
-    (
-        NotBuilt("metrics"),
-        "controller.performance.always.log.threshold.ms controller.performance.sample.period.ms
-         metrics.num.samples metrics.recording.level metrics.sample.window.ms telemetry.max.bytes",
-    ),
-    (
-        THROTTLING,
-        "follower.replication.throttled.rate leader.replication.throttled.rate
-         replica.alter.log.dirs.io.max.bytes.per.second",
-    ),
     (
         Because("the quorum takes its timeouts from broker.session.timeout.ms, and never gives up"),
         "controller.quorum.append.linger.ms controller.quorum.election.backoff.max.ms

@@ -1,15 +1,46 @@
 //! The table of settings. Parsing, validation, DescribeConfigs and `docs/settings.md` all come
-//! from it, so a new setting is one row in `broker.rs` or `topic.rs`.
+//! from it, so a new setting is one row in `broker.rs`, `topic.rs` or its feature's file.
 
+pub(super) mod access;
+pub(super) mod admin;
+mod area;
 mod broker;
+pub(super) mod cleaner;
+pub(super) mod cores;
+pub(super) mod disks;
 pub(super) mod ignored;
+pub(super) mod quotas;
+pub(super) mod sasl;
+pub(super) mod throttles;
+pub(super) mod tls;
 mod topic;
 
 use std::sync::LazyLock;
 
-pub(super) use self::broker::SECTIONS;
 pub(crate) use self::{broker::Config, topic::TopicConfig};
 use super::setting::Setting;
+
+const AREAS: &[area::Area] = &[
+    cores::AREA,
+    cleaner::AREA,
+    disks::AREA,
+    throttles::AREA,
+    tls::AREA,
+    sasl::AREA,
+    access::AREA,
+    quotas::AREA,
+    admin::AREA,
+];
+
+/// The broker's own settings, under their titles.
+pub(super) fn sections() -> impl Iterator<Item = (&'static str, &'static [Setting])> {
+    broker::SECTIONS.iter().copied().chain(AREAS.iter().map(|area| (area.title, area.settings)))
+}
+
+/// Whether a feature checks this key itself, for want of a row.
+pub(super) fn has_known_prefix(key: &str) -> bool {
+    AREAS.iter().flat_map(|area| area.prefixes).any(|prefix| key.starts_with(prefix))
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct TopicSetting {
@@ -73,7 +104,7 @@ pub(super) fn broker_settings() -> impl Iterator<Item = &'static Setting> {
     static TOPIC_DEFAULTS: LazyLock<Vec<Setting>> = LazyLock::new(|| {
         topic_settings().flat_map(TopicSetting::broker_keys).map(|key| key.setting).collect()
     });
-    SECTIONS.iter().flat_map(|(_, settings)| *settings).chain(TOPIC_DEFAULTS.iter())
+    sections().flat_map(|(_, settings)| settings).chain(TOPIC_DEFAULTS.iter())
 }
 
 pub(super) fn broker_setting(name: &str) -> Option<&'static Setting> {

@@ -1,0 +1,1 @@
+//! Settings that change while running, and Kafka's admin tools.

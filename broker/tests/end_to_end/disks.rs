@@ -1,0 +1,1 @@
+//! Retention, and disks that fill or fail.

@@ -1,0 +1,1 @@
+//! Per-core settings, the balancer and `corelane check`.
