@@ -47,9 +47,11 @@ fn cooperative_java_members_give_up_only_what_moves() {
 
 #[test]
 fn java_members_share_a_topic_with_each_assignor_of_the_new_protocol() {
-    for assignor in ["uniform", "range"] {
+    // Ranges go by the order of the random member ids, so one more partition may have to move.
+    for (assignor, most) in [("uniform", INCREMENTALLY), ("range", INCREMENTALLY + 1)] {
         let settings = format!("{NEW_PROTOCOL} group.remote.assignor={assignor}");
-        assert_eq!(grows_and_shrinks([Java(&settings); 3]), INCREMENTALLY, "{assignor}");
+        let yielded = grows_and_shrinks([Java(&settings); 3]);
+        assert!((INCREMENTALLY..=most).contains(&yielded), "{assignor}: {yielded}");
     }
 }
 
