@@ -7,7 +7,7 @@ use kafka_protocol::protocol::Decodable;
 use crate::harness::*;
 
 /// Key, lowest and highest version: Kafka 4.1's ranges, for the APIs that Corelane serves.
-const SERVED: [(ApiKey, i16, i16); 41] = [
+const SERVED: &[(ApiKey, i16, i16)] = &[
     (ApiKey::Produce, 0, 13),
     (ApiKey::Fetch, 4, 18),
     (ApiKey::ListOffsets, 1, 10),
@@ -73,7 +73,9 @@ fn bare_header(key: i16, version: i16) -> Vec<u8> {
 #[test]
 fn api_versions_advertises_exactly_what_is_served() {
     on_every_shape(|node| {
-        let served = SERVED.map(|(key, min, max)| (key as i16, min, max));
+        let mut served: Vec<_> =
+            SERVED.iter().map(|&(key, min, max)| (key as i16, min, max)).collect();
+        served.sort();
         for version in 0..=4 {
             let reply = node.client().call(version, &api_versions("tests"));
             let mut advertised = ranges(&reply);
@@ -115,7 +117,7 @@ fn api_versions_refuses_a_malformed_software_name() {
 #[test]
 fn a_version_that_is_not_served_closes_the_connection() {
     on_every_shape(|node| {
-        let others = SERVED.into_iter().filter(|api| api.0 != ApiKey::ApiVersions);
+        let others = SERVED.iter().copied().filter(|api| api.0 != ApiKey::ApiVersions);
         let outside = others.flat_map(|(key, min, max)| [(key, min - 1), (key, max + 1)]);
         for (key, version) in outside.chain([(ApiKey::Produce, 0), (ApiKey::Produce, 2)]) {
             let mut client = node.client();

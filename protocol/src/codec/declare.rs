@@ -64,6 +64,10 @@ macro_rules! layout {
                 Ok(value)
             }
 
+            fn set_throttle_time(&mut self, _ms: i32) {
+                $($crate::codec::layout!(@throttle $field, self.$field, _ms);)*
+            }
+
             fn write(&self, out: &mut $crate::Encoder, format: $crate::codec::Format) {
                 $(if $crate::codec::layout!(@has format $(, $versions)?) {
                     $crate::codec::layout!(@write &self.$field, out, format $($(, $nullable)?)?);
@@ -82,6 +86,9 @@ macro_rules! layout {
 
     (@default $type:ty) => { <$type>::default() };
     (@default $type:ty, $default:expr) => { $default };
+
+    (@throttle throttle_time_ms, $place:expr, $ms:ident) => { $place = $ms };
+    (@throttle $other:ident, $place:expr, $ms:ident) => {};
 
     (@has $format:ident) => { true };
     (@has $format:ident, $versions:pat) => { matches!($format.version, $versions) };
@@ -183,6 +190,10 @@ macro_rules! api {
             fn encode(&self, out: &mut $crate::Encoder, version: i16) {
                 let format = $crate::codec::Format::of($crate::ApiKey::$key, version);
                 $crate::codec::Wire::write(self, out, format);
+            }
+
+            fn set_throttle_time(&mut self, ms: i32) {
+                $crate::codec::Wire::set_throttle_time(self, ms);
             }
         }
     };

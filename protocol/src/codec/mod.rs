@@ -26,6 +26,9 @@ pub trait Message: Default {
     /// Leaves out the fields that `version` lacks, writes an empty value for a null that it does
     /// not allow, and cuts strings to the 32767 bytes that the protocol carries.
     fn encode(&self, out: &mut Encoder, version: i16);
+
+    /// Does nothing in a message without `throttle_time_ms`.
+    fn set_throttle_time(&mut self, _ms: i32) {}
 }
 
 pub trait Request: Message {

@@ -12,6 +12,8 @@ pub(crate) trait Wire {
 
     fn write(&self, out: &mut Encoder, format: Format);
 
+    fn set_throttle_time(&mut self, _ms: i32) {}
+
     /// A nullable struct has a marker byte. Types with a length spell null with that instead.
     fn read_nullable(reader: &mut Reader<'_>) -> Result<Option<Self>, DecodeError>
     where
