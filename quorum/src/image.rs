@@ -8,6 +8,7 @@ use imbl::{OrdMap, Vector};
 use crate::{
     FormatError, Member,
     record::{self, Broker, FORMAT_LEVEL, PartitionState, Record},
+    settings::{Configs, Owner},
     topic_name::collision_key,
 };
 
@@ -37,6 +38,7 @@ pub struct Image {
     partition_count: usize,
     members: Arc<[Member]>,
     brokers: OrdMap<BrokerId, Arc<Broker>>,
+    settings: OrdMap<Owner, Arc<Configs>>,
     topics: OrdMap<TopicId, Arc<Topic>>,
     ids_by_name: OrdMap<Str, TopicId>,
     ids_by_collision_key: OrdMap<String, TopicId>,
@@ -53,6 +55,7 @@ impl Image {
             partition_count: 0,
             members: Arc::default(),
             brokers: OrdMap::new(),
+            settings: OrdMap::new(),
             topics: OrdMap::new(),
             ids_by_name: OrdMap::new(),
             ids_by_collision_key: OrdMap::new(),
@@ -93,6 +96,15 @@ impl Image {
 
     pub fn broker(&self, id: BrokerId) -> Option<&Arc<Broker>> {
         self.brokers.get(&id)
+    }
+
+    /// `None` if there are none. Each change gives a new `Arc`, even one to equal values.
+    pub fn settings(&self, owner: &Owner) -> Option<&Arc<Configs>> {
+        self.settings.get(owner)
+    }
+
+    pub fn settings_owners(&self) -> impl ExactSizeIterator<Item = &Owner> {
+        self.settings.keys()
     }
 
     /// Every topic, in order of name.
@@ -160,6 +172,10 @@ impl Image {
             Record::BrokerRemoved(removed) => drop(self.brokers.remove(&removed.id)),
             Record::TopicCreated(created) => self.add_topic(created)?,
             Record::TopicConfigs(set) => self.topic_mut(set.id)?.configs = Arc::new(set.configs),
+            Record::Settings(set) if set.configs.is_empty() => {
+                drop(self.settings.remove(&set.owner))
+            }
+            Record::Settings(set) => drop(self.settings.insert(set.owner, Arc::new(set.configs))),
             Record::TopicDeleted(deleted) => self.remove_topic(deleted.id)?,
             Record::Partition(partition) => self.set_partition(partition)?,
             Record::ProducerIds(ids) => self.next_producer_id = ids.next,
@@ -174,6 +190,12 @@ impl Image {
         let producer_ids = record::ProducerIds { next: self.next_producer_id };
         let mut records = vec![Record::Cluster(cluster), Record::ProducerIds(producer_ids)];
         records.extend(self.brokers().map(|broker| Record::Broker(Broker::clone(broker))));
+        records.extend(self.settings.iter().map(|(owner, configs)| {
+            Record::Settings(record::Settings {
+                owner: owner.clone(),
+                configs: (**configs).clone(),
+            })
+        }));
         for topic in self.topics() {
             let (id, name, configs) = (topic.id, topic.name.to_string(), (*topic.configs).clone());
             records.push(Record::TopicCreated(record::TopicCreated { id, name }));

@@ -13,6 +13,7 @@ pub mod peer;
 pub mod record;
 mod request;
 mod sealed;
+pub mod settings;
 pub mod topic_name;
 
 pub use consensus::{

@@ -14,6 +14,7 @@ use rkyv::{
 use crate::{
     Member,
     archived::{AsBrokerId, AsLeaderEpoch, AsUuid},
+    settings::Owner,
 };
 
 /// The highest cluster format level that this release can replay.
@@ -32,6 +33,7 @@ pub enum Record {
     Partition(#[rkyv(with = AsBox)] Partition),
     ProducerIds(#[rkyv(with = AsBox)] ProducerIds),
     Quorum(#[rkyv(with = AsBox)] Quorum),
+    Settings(#[rkyv(with = AsBox)] Settings),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
@@ -95,6 +97,14 @@ pub struct TopicCreated {
 pub struct TopicConfigs {
     #[rkyv(with = AsUuid)]
     pub id: TopicId,
+    #[rkyv(with = AsVec)]
+    pub configs: BTreeMap<String, String>,
+}
+
+/// Replaces all the settings of a group, of a broker, or that brokers have by default.
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct Settings {
+    pub owner: Owner,
     #[rkyv(with = AsVec)]
     pub configs: BTreeMap<String, String>,
 }

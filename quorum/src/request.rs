@@ -8,6 +8,7 @@ use rkyv::{Archive, Deserialize, Serialize, with::Map};
 use crate::{
     Endpoint, Member, MemberId, PartitionState,
     archived::{AsBrokerAndEpoch, AsBrokerId, AsErrorCode, AsLeaderEpoch, AsUuid},
+    settings::SettingsChange,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
@@ -62,6 +63,10 @@ pub enum Request {
     Sync,
     /// Only the caller of [`Node`](crate::Node) knows the observers, so it fills in this reply.
     DescribeQuorum,
+    ChangeSettings {
+        changes: Vec<SettingsChange>,
+        validate_only: bool,
+    },
 }
 
 /// Lists hold one result for each item of the request, in the same order.

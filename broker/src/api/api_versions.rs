@@ -15,22 +15,18 @@ use super::{Call, SERVED};
 type Served = [(ApiKey, RangeInclusive<i16>)];
 
 const FIRST_WITH_SOFTWARE: i16 = 3;
-const TRANSACTION_FEATURE: &str = "transaction.version";
-const TRANSACTION_LEVEL: i16 = 2;
+/// Kafka's names for the behaviour that Corelane has. No other level can be chosen.
+const FEATURES: [(&str, i16); 5] = [
+    ("eligible.leader.replicas.version", 1),
+    ("group.version", 1),
+    ("kraft.version", 1),
+    // 4.1-IV1
+    ("metadata.version", 27),
+    ("transaction.version", 2),
+];
 
 pub(super) async fn handle(call: &Call<'_>, request: ApiVersionsRequest) -> ApiVersionsResponse {
-    let (name, level) = (Str::from_static(TRANSACTION_FEATURE), TRANSACTION_LEVEL);
     ApiVersionsResponse {
-        supported_features: vec![SupportedFeatureKey {
-            name: name.clone(),
-            min_version: level,
-            max_version: level,
-        }],
-        finalized_features: vec![FinalizedFeatureKey {
-            name,
-            min_version_level: level,
-            max_version_level: level,
-        }],
         finalized_features_epoch: call.shard.with_view(|view| view.image.version() as i64),
         ..list(SERVED, &request, call.version)
     }
@@ -49,7 +45,23 @@ pub(super) fn list(
             ..Default::default()
         };
     }
-    ApiVersionsResponse { api_keys: advertised(served).collect(), ..Default::default() }
+    let supported = FEATURES.map(|(name, level)| SupportedFeatureKey {
+        name: Str::from_static(name),
+        min_version: level,
+        max_version: level,
+    });
+    let finalized = FEATURES.map(|(name, level)| FinalizedFeatureKey {
+        name: Str::from_static(name),
+        min_version_level: level,
+        max_version_level: level,
+    });
+    ApiVersionsResponse {
+        api_keys: advertised(served).collect(),
+        supported_features: supported.into(),
+        finalized_features: finalized.into(),
+        finalized_features_epoch: 0,
+        ..Default::default()
+    }
 }
 
 /// To be sent in version 0, which every client can read, so that it tries again with a known one.

@@ -74,9 +74,9 @@ fn succeeded(
             tracing::warn!("topic {}: {setting}", topic.name);
         }
     }
-    let settings = TopicConfig::describe(call.config, &overrides).into_iter();
+    let settings = TopicConfig::describe(&call.shard.config(), &overrides).into_iter();
     let configs = settings.map(|setting| CreatableTopicConfigs {
-        name: Str::from_static(setting.name),
+        name: setting.name,
         value: setting.value.map(Str::from),
         read_only: setting.read_only,
         config_source: setting.source as i8,

@@ -1,16 +1,21 @@
-//! DescribeConfigs, for topics and for this broker.
+//! DescribeConfigs, for topics, groups, this broker and its loggers.
 
 use std::collections::BTreeMap;
 
 use corelane_protocol::{ErrorCode, Str, messages::describe_configs::*};
-use corelane_quorum::{Image, Refusal, topic_name};
+use corelane_quorum::{
+    Image, Refusal,
+    settings::{Owner, Resource},
+    topic_name,
+};
 use corelane_storage::Disk;
 
-use super::Call;
-use crate::config::{Config, DescribedSetting, TopicConfig};
+use super::{
+    Call,
+    config_resources::{Target, target},
+};
+use crate::config::{Config, DescribedSetting, GroupConfig, TopicConfig};
 
-const TOPIC: i8 = 2;
-const BROKER: i8 = 4;
 /// Listing a resource's settings takes long enough that a large request must let other work run.
 const RESOURCES_PER_SLICE: usize = 32;
 
@@ -18,10 +23,10 @@ pub(super) async fn handle(
     call: &Call<'_>,
     mut request: DescribeConfigsRequest,
 ) -> DescribeConfigsResponse {
-    let image = call.image();
+    let (image, config) = (call.image(), call.shard.config());
     let mut results = Vec::new();
     for resource in merge_repeats(std::mem::take(&mut request.resources)) {
-        let settings = settings_of(call.config, &image, &resource);
+        let settings = settings_of(&config, &image, &resource);
         let DescribeConfigsResource { resource_type, resource_name, configuration_keys } = resource;
         let mut result =
             DescribeConfigsResult { resource_type, resource_name, ..Default::default() };
@@ -70,22 +75,23 @@ fn settings_of(
     image: &Image,
     resource: &DescribeConfigsResource,
 ) -> Result<Vec<DescribedSetting>, Refusal> {
-    let name: &str = &resource.resource_name;
-    let invalid = |message: String| Err(Refusal::new(ErrorCode::INVALID_REQUEST, message));
-    match resource.resource_type {
-        TOPIC => {
+    let target = target(resource.resource_type, &resource.resource_name, config.node_id)?;
+    let stored = |owner| image.settings(owner).cloned().unwrap_or_default();
+    Ok(match &target {
+        Target::Stored(Resource::Topic(name)) => {
             topic_name::check(name)?;
             let topic = image.topic_named(name).ok_or_else(|| {
                 Refusal::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, "The topic does not exist.")
             })?;
-            Ok(TopicConfig::describe(config, &topic.configs))
+            TopicConfig::describe(config, &topic.configs)
         }
-        // The empty name asks for cluster-wide defaults that were set while running. None can be.
-        BROKER if name.is_empty() => Ok(Vec::new()),
-        BROKER if name == config.node_id.to_string() => Ok(config.describe()),
-        BROKER => invalid(format!("This is broker {}; ask each for its own.", config.node_id)),
-        other => invalid(format!("Resource type {other} has no settings here.")),
-    }
+        Target::Stored(Resource::Other(owner)) => match owner {
+            Owner::AllBrokers => Config::describe_defaults(&stored(owner)),
+            Owner::Broker(_) => config.describe(),
+            Owner::Group(_) => GroupConfig::describe(config, &stored(owner)),
+        },
+        Target::Loggers => Vec::new(),
+    })
 }
 
 fn describe(
@@ -95,12 +101,12 @@ fn describe(
     let shown = |value: Option<String>| value.filter(|_| !setting.sensitive).map(Str::from);
     let synonyms = setting.synonyms.into_iter().filter(|_| request.include_synonyms);
     let synonyms = synonyms.map(|synonym| DescribeConfigsSynonym {
-        name: Str::from_static(synonym.name),
+        name: synonym.name,
         value: shown(synonym.value),
         source: synonym.source as i8,
     });
     DescribeConfigsResourceResult {
-        name: Str::from_static(setting.name),
+        name: setting.name,
         value: shown(setting.value),
         read_only: setting.read_only,
         config_source: setting.source as i8,
@@ -113,7 +119,7 @@ fn describe(
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{super::config_resources::TOPIC, *};
 
     fn topic(name: &str, keys: Option<&[&str]>) -> DescribeConfigsResource {
         DescribeConfigsResource {

@@ -3,10 +3,13 @@
 mod add_offsets_to_txn;
 mod add_partitions_to_txn;
 mod add_raft_voter;
+mod alter_configs;
 mod alter_partition_reassignments;
 mod api_versions;
 mod call;
 mod cluster_view;
+mod config_changes;
+mod config_resources;
 mod consumer_group_describe;
 mod consumer_group_heartbeat;
 mod controller_listener;
@@ -27,10 +30,12 @@ mod fetch;
 mod find_coordinator;
 mod groups;
 mod heartbeat;
+mod incremental_alter_configs;
 mod init_producer_id;
 mod join_group;
 mod leader_hint;
 mod leave_group;
+mod list_config_resources;
 mod list_groups;
 mod list_offsets;
 mod list_partition_reassignments;
@@ -95,6 +100,7 @@ plain_apis! {
     add_offsets_to_txn::AddOffsetsToTxnRequest,
     add_partitions_to_txn::AddPartitionsToTxnRequest,
     add_raft_voter::AddRaftVoterRequest,
+    alter_configs::AlterConfigsRequest,
     alter_partition_reassignments::AlterPartitionReassignmentsRequest,
     api_versions::ApiVersionsRequest,
     consumer_group_describe::ConsumerGroupDescribeRequest,
@@ -114,9 +120,11 @@ plain_apis! {
     end_txn::EndTxnRequest,
     find_coordinator::FindCoordinatorRequest,
     heartbeat::HeartbeatRequest,
+    incremental_alter_configs::IncrementalAlterConfigsRequest,
     init_producer_id::InitProducerIdRequest,
     join_group::JoinGroupRequest,
     leave_group::LeaveGroupRequest,
+    list_config_resources::ListConfigResourcesRequest,
     list_groups::ListGroupsRequest,
     list_offsets::ListOffsetsRequest,
     list_partition_reassignments::ListPartitionReassignmentsRequest,

@@ -2,10 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use corelane_protocol::Str;
+use corelane_quorum::settings::{Configs, Owner, Resource};
+
 use super::{
-    Config, TopicConfig,
+    Config, GroupConfig, TopicConfig, group,
     setting::{Kind, Setting},
-    table, topic,
+    table::{self, changeable},
+    topic,
+    values::{Assignment, Origin},
 };
 
 /// The numbers are the protocol's.
@@ -13,8 +18,11 @@ use super::{
 #[repr(i8)]
 pub(crate) enum SettingSource {
     Topic = 1,
+    ThisBroker = 2,
+    AllBrokers = 3,
     StaticBroker = 4,
     Default = 5,
+    Group = 8,
 }
 
 /// The numbers are the protocol's.
@@ -32,14 +40,14 @@ pub(crate) enum SettingType {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Synonym {
-    pub name: &'static str,
+    pub name: Str,
     pub value: Option<String>,
     pub source: SettingSource,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct DescribedSetting {
-    pub name: &'static str,
+    pub name: Str,
     pub value: Option<String>,
     pub source: SettingSource,
     /// Every value that bears on this setting, the one that wins first.
@@ -57,7 +65,7 @@ impl DescribedSetting {
             synonyms.iter_mut().for_each(|synonym| synonym.value = None);
         }
         Self {
-            name: setting.name,
+            name: Str::from_static(setting.name),
             value: value.filter(|_| !sensitive),
             source: synonyms.first().map_or(SettingSource::Default, |synonym| synonym.source),
             synonyms,
@@ -84,32 +92,115 @@ fn setting_type(kind: Kind) -> SettingType {
 }
 
 impl Config {
-    /// The broker's settings, by name. Keys that Corelane does not read are left out.
+    /// The broker's settings, by name. Keys that Corelane does not know are left out.
     pub(crate) fn describe(&self) -> Vec<DescribedSetting> {
-        let described = table::broker_settings().map(|setting| {
+        let rows = table::broker_settings().map(|setting| {
             let mut synonyms = self.synonyms(&alternatives(setting));
             let own = synonyms.iter().position(|synonym| synonym.name == setting.name);
             synonyms.drain(..own.unwrap_or(synonyms.len()));
-            let value = self.values.get(setting.name).map(String::from);
-            DescribedSetting { read_only: true, ..DescribedSetting::new(setting, value, synonyms) }
+            DescribedSetting::new(
+                setting,
+                self.values.get(setting.name).map(String::from),
+                synonyms,
+            )
         });
-        by_name(described)
+        let prefixed = self.values.with_prefix("").map(|(key, value, _)| {
+            let row = table::row_for(key);
+            let mut synonyms = self.assigned(&[key]);
+            synonyms.extend(row.into_iter().flat_map(|row| self.synonyms(&[*row])));
+            // As in Kafka, a value of unknown meaning is taken for a secret.
+            let kind = changeable::scope(key).map_or(Kind::Password, |_| Kind::Text);
+            let setting = row.copied().unwrap_or(Setting::new("", kind));
+            let described = DescribedSetting::new(&setting, Some(value.to_owned()), synonyms);
+            DescribedSetting { name: key.into(), ..described }
+        });
+        by_name(rows.chain(prefixed).map(|described| DescribedSetting {
+            read_only: described.sensitive || changeable::scope(&described.name).is_none(),
+            ..described
+        }))
     }
 
-    /// What was given for each of `settings`, and then the default of each.
-    fn synonyms(&self, settings: &[Setting]) -> Vec<Synonym> {
-        let synonym = |setting: &Setting, value: Option<&str>, source| {
-            Some(Synonym { name: setting.name, value: Some(value?.to_owned()), source })
+    /// Only what was set for all brokers while they ran.
+    pub(crate) fn describe_defaults(defaults: &Configs) -> Vec<DescribedSetting> {
+        by_name(defaults.iter().map(|(key, value)| {
+            let (name, value) = (Str::from(key.as_str()), Some(value.clone()));
+            let source = SettingSource::AllBrokers;
+            let synonym = Synonym { name: name.clone(), value: value.clone(), source };
+            let setting = table::row_for(key).copied().unwrap_or(Setting::new("", Kind::Text));
+            DescribedSetting { name, ..DescribedSetting::new(&setting, value, vec![synonym]) }
+        }))
+    }
+
+    /// The list that applies where `resource` does not set `key`. `None` if it is not a list.
+    pub(crate) fn inherited_list(&self, resource: &Resource, key: &str) -> Option<String> {
+        let (described, own) = match resource {
+            Resource::Topic(_) => (TopicConfig::describe(self, &Configs::new()), None),
+            Resource::Other(Owner::Group(_)) => return None,
+            Resource::Other(Owner::Broker(_)) => (self.describe(), Some(SettingSource::ThisBroker)),
+            Resource::Other(Owner::AllBrokers) => {
+                (self.describe(), Some(SettingSource::AllBrokers))
+            }
         };
-        let given = settings.iter().filter_map(|setting| {
-            synonym(setting, self.values.given(setting.name), SettingSource::StaticBroker)
-        });
+        let list = (described.into_iter())
+            .find(|setting| setting.name == key && setting.setting_type == SettingType::List)?;
+        let Some(own) = own else { return list.value };
+        let mut weaker = list.synonyms.into_iter().filter(|it| it.source as i8 > own as i8);
+        Some(weaker.next().and_then(|synonym| synonym.value).unwrap_or_default())
+    }
+
+    /// What was set for each of `settings`, and then the default of each.
+    fn synonyms(&self, settings: &[Setting]) -> Vec<Synonym> {
+        let names: Vec<_> = settings.iter().map(|setting| setting.name).collect();
         let defaults = settings.iter().filter_map(|setting| {
             let is_given = self.values.given(setting.name).is_some();
             let default = if is_given { setting.default } else { self.values.get(setting.name) };
-            synonym(setting, default, SettingSource::Default)
+            let (name, value) = (Str::from_static(setting.name), Some(default?.to_owned()));
+            Some(Synonym { name, value, source: SettingSource::Default })
         });
-        given.chain(defaults).collect()
+        self.assigned(&names).into_iter().chain(defaults).collect()
+    }
+
+    /// Every value that `keys` were given, the strongest first.
+    fn assigned(&self, keys: &[&str]) -> Vec<Synonym> {
+        use SettingSource::{AllBrokers, StaticBroker, ThisBroker};
+        let mut synonyms = Vec::new();
+        for source in [ThisBroker, AllBrokers, StaticBroker] {
+            for &key in keys {
+                let applied = self.values.layers.applied.iter().rev();
+                let mut given =
+                    applied.filter(|it| it.key == key && source_of(&it.origin) == source);
+                synonyms.extend(given.next().map(|Assignment { value, .. }| {
+                    let standard = table::row_for(key).and_then(|row| row.kind.normalize(value));
+                    let value = Some(standard.unwrap_or_else(|| value.clone()));
+                    Synonym { name: key.into(), value, source }
+                }));
+            }
+        }
+        synonyms
+    }
+}
+
+fn source_of(origin: &Origin) -> SettingSource {
+    match origin {
+        Origin::ThisBroker => SettingSource::ThisBroker,
+        Origin::AllBrokers => SettingSource::AllBrokers,
+        _ => SettingSource::StaticBroker,
+    }
+}
+
+impl GroupConfig {
+    pub(crate) fn describe(config: &Config, own: &Configs) -> Vec<DescribedSetting> {
+        by_name(group::ROWS.iter().map(|(setting, broker_key)| {
+            let own = own.get(setting.name).map(|value| Synonym {
+                name: Str::from_static(setting.name),
+                value: setting.kind.normalize(value),
+                source: SettingSource::Group,
+            });
+            let inherited = table::broker_setting(broker_key).map(|row| config.synonyms(&[*row]));
+            let synonyms: Vec<_> = own.into_iter().chain(inherited.unwrap_or_default()).collect();
+            let value = synonyms.first().and_then(|synonym| synonym.value.clone());
+            DescribedSetting::new(setting, value, synonyms)
+        }))
     }
 }
 
@@ -129,7 +220,7 @@ impl TopicConfig {
     ) -> Vec<DescribedSetting> {
         let described = table::topic_settings().map(|row| {
             let own = topic::own_value(row, overrides).map(|value| Synonym {
-                name: row.setting.name,
+                name: Str::from_static(row.setting.name),
                 value: Some(value),
                 source: SettingSource::Topic,
             });
@@ -144,6 +235,6 @@ impl TopicConfig {
 
 fn by_name(described: impl Iterator<Item = DescribedSetting>) -> Vec<DescribedSetting> {
     let mut described: Vec<_> = described.collect();
-    described.sort_by_key(|setting| setting.name);
+    described.sort_by(|a, b| a.name.cmp(&b.name));
     described
 }

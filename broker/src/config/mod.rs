@@ -2,12 +2,15 @@
 
 pub(crate) mod cpu_list;
 mod describe;
+mod group;
 mod hints;
 mod listeners;
+mod live;
 pub(crate) mod properties;
 mod quorum;
 #[cfg(test)]
 mod reference;
+mod replica_set;
 mod secret;
 mod setting;
 mod table;
@@ -20,12 +23,16 @@ use std::{collections::BTreeMap, path::Path};
 
 pub(crate) use self::{
     describe::DescribedSetting,
+    group::GroupConfig,
     listeners::{Address, Listener},
+    live::{FOLLOWER_RATE, LEADER_RATE},
     quorum::{Role, Voter},
+    replica_set::ReplicaSet,
     secret::Secret,
     table::{Config, TopicConfig},
 };
 use self::{
+    live::Layers,
     setting::items,
     values::{Assignment, Origin, Values},
 };
@@ -56,8 +63,14 @@ impl Config {
             value,
             origin: Origin::Override,
         }));
-        let mut values = Values::check(&given, warnings)?;
-        if file.is_none() {
+        Self::build(Layers::at_start(given, file.is_some()), warnings)
+    }
+
+    /// Runs again whenever settings change, so it does no I/O.
+    fn build(layers: Layers, warnings: &mut Vec<String>) -> Result<Self, ConfigError> {
+        let mut values = Values::check(&layers.applied, warnings)?;
+        values.layers = layers;
+        if !values.layers.has_file {
             values.imply("listeners", "PLAINTEXT://localhost:9092");
         }
         imply_dependent_values(&mut values)?;
@@ -65,6 +78,7 @@ impl Config {
         let config = Self::read(values);
         check_log_dirs(&config)?;
         check_groups(&config)?;
+        live::warn_of_throttles(&config, warnings);
         listeners::check(&config)?;
         listeners::refuse_security(&config)?;
         quorum::check(&config)?;

@@ -255,9 +255,11 @@ fn a_description_gives_the_source_and_every_synonym_strongest_first() {
     use SettingSource::{Default, StaticBroker, Topic};
     let broker = config("log.roll.hours=2\nlog.retention.ms=9");
     let topic = TopicConfig::describe(&broker, &map(&[("segment.ms", "5")]));
-    let summary = |all: &[DescribedSetting], name| {
+    let summary = |all: &[DescribedSetting], name: &str| {
         let found = all.iter().find(|setting| setting.name == name).unwrap();
-        let synonyms: Vec<_> = found.synonyms.iter().map(|s| (s.name, s.source)).collect();
+        let row_name = |name: &str| table::broker_setting(name).map_or("segment.ms", |it| it.name);
+        let synonyms: Vec<_> =
+            found.synonyms.iter().map(|s| (row_name(&s.name), s.source)).collect();
         (found.value.clone().unwrap_or("null".into()), found.source, synonyms)
     };
     let hours = [("log.roll.hours", StaticBroker), ("log.roll.hours", Default)];

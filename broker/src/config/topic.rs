@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use corelane_protocol::batch::{BatchRules, Compression};
+use corelane_quorum::{Image, TopicRules, settings::Owner};
 
 use super::{
     Config, ConfigError, TopicConfig, hints,
@@ -87,6 +88,20 @@ impl TopicValues<'_> {
 impl TopicConfig {
     pub(crate) fn resolve(config: &Config, overrides: &Overrides) -> Self {
         Self::read(&TopicValues { config, overrides })
+    }
+
+    /// Only a topic and the default for all brokers can change these two, and under one name.
+    pub(crate) fn election_rules(config: &Config, image: &Image, own: &Overrides) -> TopicRules {
+        let (minimum, unclean) = ("min.insync.replicas", "unclean.leader.election.enable");
+        let defaults = image.settings(&Owner::AllBrokers);
+        let changed = [minimum, unclean].into_iter().filter_map(|key| {
+            Some((key.to_owned(), own.get(key).or_else(|| defaults?.get(key))?.clone()))
+        });
+        let values = TopicValues { config, overrides: &changed.collect() };
+        TopicRules {
+            min_insync_replicas: values.get(minimum),
+            allows_unclean_election: values.get(unclean),
+        }
     }
 
     /// Checks what a client asks a topic to have. The error is the message for INVALID_CONFIG.

@@ -18,6 +18,9 @@ pub(crate) enum Origin {
         line: usize,
     },
     Override,
+    /// Set while running.
+    AllBrokers,
+    ThisBroker,
     /// Not given, but following from other settings.
     Implied,
 }
@@ -27,6 +30,8 @@ impl fmt::Display for Origin {
         match self {
             Self::File { name, line } => write!(f, "{name}, line {line}"),
             Self::Override => f.write_str("--override"),
+            Self::AllBrokers => f.write_str("the default for all brokers"),
+            Self::ThisBroker => f.write_str("set for this broker"),
             Self::Implied => f.write_str("by default"),
         }
     }
@@ -44,6 +49,7 @@ pub(super) struct Values {
     rows: BTreeMap<&'static str, (String, Origin)>,
     /// As given: keys with a known prefix, such as one listener's or one core's.
     prefixed: BTreeMap<String, (String, Origin)>,
+    pub layers: super::live::Layers,
 }
 
 /// Shows no values, since some are secrets.
@@ -86,7 +92,6 @@ impl Values {
     }
 
     /// The rest of each key that starts with `prefix` and has no row, with its unchecked value.
-    #[allow(dead_code)]
     pub fn with_prefix(&self, prefix: &str) -> impl Iterator<Item = (&str, &str, &Origin)> {
         self.prefixed.iter().filter_map(move |(key, (value, origin))| {
             Some((key.strip_prefix(prefix)?, value.as_str(), origin))

@@ -13,6 +13,7 @@ use corelane_protocol::{BrokerId, ErrorCode};
 use corelane_quorum::{
     CreatedTopic, DeletedTopic, Election, IsrChange, MorePartitions, NewTopic, PartitionName,
     PartitionState, QuorumState, Reassignment, Refusal, Reply, Request, TopicRef,
+    settings::SettingsChange,
 };
 
 use crate::platform::{Instant, Io, ReplyTo, Sender};
@@ -123,6 +124,19 @@ impl ControllerClient {
         timeout_ms: i32,
     ) -> EachResult<()> {
         match self.ask(io, Request::CreatePartitions { topics, validate_only }, timeout_ms).await {
+            Reply::Each(results) => Ok(results),
+            other => Err(refusal_in(other)),
+        }
+    }
+
+    pub(crate) async fn change_settings(
+        &self,
+        io: &Io,
+        changes: Vec<SettingsChange>,
+        validate_only: bool,
+    ) -> EachResult<()> {
+        let request = Request::ChangeSettings { changes, validate_only };
+        match self.ask(io, request, DEFAULT_TIMEOUT_MS).await {
             Reply::Each(results) => Ok(results),
             other => Err(refusal_in(other)),
         }

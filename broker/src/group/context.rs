@@ -10,7 +10,7 @@ use super::{
     record::{Change, Record},
     settings::Settings,
 };
-use crate::platform::Instant;
+use crate::{config::GroupConfig, platform::Instant};
 
 pub(super) struct Context<'a, 'step> {
     pub id: &'a Str,
@@ -27,6 +27,16 @@ impl<'a, 'step> Context<'a, 'step> {
         step: &'a mut Step<'step>,
     ) -> Self {
         Self { id, settings, step, random }
+    }
+
+    pub fn consumer_session_ms(&self) -> i32 {
+        let own = GroupConfig::of(self.step.image, self.id).session_ms;
+        own.unwrap_or(self.settings.consumer_session_ms)
+    }
+
+    pub fn consumer_heartbeat_ms(&self) -> i32 {
+        let own = GroupConfig::of(self.step.image, self.id).heartbeat_ms;
+        own.unwrap_or(self.settings.consumer_heartbeat_ms)
     }
 
     /// Gives the change back, to be replayed.

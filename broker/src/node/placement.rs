@@ -29,9 +29,11 @@ pub(super) struct Placement {
 impl Placement {
     /// Starts without any of `image`'s topics.
     pub(super) fn new(config: Arc<Config>, cores: usize, image: &Image) -> Self {
+        let mut view = View::new(Image::empty(image.cluster_id()), config.clone());
+        view.follow_settings(image);
         Self {
-            view: View::new(Image::empty(image.cluster_id())),
-            default_topic_config: Arc::new(TopicConfig::resolve(&config, &Default::default())),
+            default_topic_config: Arc::new(TopicConfig::resolve(&view.config, &Default::default())),
+            view,
             partitions_by_core: vec![0; cores],
             partitions_by_log_dir: vec![0; config.log_dirs.len()],
             config,
@@ -46,9 +48,16 @@ impl Placement {
         let for_each_core =
             || self.partitions_by_core.iter().map(|_| Vec::new()).collect::<Vec<_>>();
         let (mut removals, mut changes) = (for_each_core(), for_each_core());
+        let mut changed = image.changed_topics(&self.view.image);
+        let has_new_defaults = self.view.follow_settings(image);
+        if has_new_defaults {
+            self.default_topic_config =
+                Arc::new(TopicConfig::resolve(&self.view.config, &Default::default()));
+            changed.retain(|id| image.topic(*id).is_none());
+            changed.extend(image.topics().map(|topic| topic.id));
+        }
         // All old entries go first, since a new topic may have the name of a deleted one.
-        let changed =
-            image.changed_topics(&self.view.image).into_iter().map(|id| (id, self.view.remove(id)));
+        let changed = changed.into_iter().map(|id| (id, self.view.remove(id)));
         for (id, old) in changed.collect::<Vec<_>>() {
             let topic = image.topic(id);
             for (index, home) in (0..).zip(old.iter().flat_map(|old| &old.homes)) {
@@ -62,7 +71,9 @@ impl Placement {
                 }
             }
             if let Some(topic) = topic {
-                let placed = self.place_topic(topic, old.as_deref(), leftovers, &mut changes);
+                let config = self.config_of(topic, old.as_deref().filter(|_| !has_new_defaults));
+                let placed =
+                    self.place_topic(topic, config, old.as_deref(), leftovers, &mut changes);
                 self.view.insert(placed);
             }
         }
@@ -74,18 +85,22 @@ impl Placement {
         partition.replicas.contains(&self.config.node_id)
     }
 
+    fn config_of(&self, topic: &Topic, old: Option<&TopicView>) -> Arc<TopicConfig> {
+        match old.filter(|old| old.topic.configs == topic.configs) {
+            Some(old) => old.config.clone(),
+            None if topic.configs.is_empty() => self.default_topic_config.clone(),
+            None => Arc::new(TopicConfig::resolve(&self.view.config, &topic.configs)),
+        }
+    }
+
     fn place_topic(
         &mut self,
         topic: &Arc<Topic>,
+        config: Arc<TopicConfig>,
         old: Option<&TopicView>,
         leftovers: &mut Leftovers,
         changes: &mut [Vec<Change>],
     ) -> TopicView {
-        let config = match old.filter(|old| old.topic.configs == topic.configs) {
-            Some(old) => old.config.clone(),
-            None if topic.configs.is_empty() => self.default_topic_config.clone(),
-            None => Arc::new(TopicConfig::resolve(&self.config, &topic.configs)),
-        };
         // A leader has more to do than a follower, so each kind is spread on its own.
         let mut of_topic_by_core = [vec![0; changes.len()], vec![0; changes.len()]];
         let mut homes = Vec::with_capacity(topic.partitions.len());

@@ -1,6 +1,6 @@
 //! A partition as a leader: it finds where each follower stands, and sends it what it lacks.
 
-use std::{rc::Rc, time::Duration};
+use std::{rc::Rc, sync::Arc, time::Duration};
 
 use corelane_protocol::{BrokerId, Offset, batch::Batch};
 
@@ -10,6 +10,7 @@ use crate::{
     replication::{
         Link, Origin,
         rules::{self, Progress},
+        throttle::{Listed, Pace},
         wire::{Order, Position, Push, Status},
     },
 };
@@ -276,8 +277,27 @@ impl Partition {
         self.wake_by(state, at);
     }
 
-    /// Sends a follower that is behind its next `max_bytes` from the log.
-    pub(crate) async fn feed(self: &Rc<Self>, attempt: u64, max_bytes: usize) {
+    /// The limits on feeding a follower. One that commits wait for has none.
+    pub(crate) fn paces(&self, attempt: u64) -> Vec<Arc<Pace>> {
+        self.with(|state| {
+            let follower = state.followers().iter().find(|follower| follower.attempt == attempt);
+            let progress = follower.map(|follower| follower.progress);
+            let Some(Progress { id, .. }) =
+                progress.filter(|it| !it.is_proposed && !state.assignment.isr.contains(&it.id))
+            else {
+                return Vec::new();
+            };
+            let (index, me) = (self.id.index, self.store.core.config.node_id);
+            let listed = Listed {
+                leader: state.config.throttled_leaders.contains(index, me),
+                follower: state.config.throttled_followers.contains(index, id),
+            };
+            self.replicator().throttles.borrow().paces(id, listed)
+        })
+    }
+
+    /// Sends a follower that is behind its next `max_bytes` from the log. Returns how much it read.
+    pub(crate) async fn feed(self: &Rc<Self>, attempt: u64, max_bytes: usize) -> usize {
         let find = |state: &mut State| {
             state.followers().iter().enumerate().find_map(|(place, follower)| {
                 match follower.stage {
@@ -286,8 +306,9 @@ impl Partition {
                 }
             })
         };
-        let Some((_, at)) = self.with(find) else { return };
+        let Some((_, at)) = self.with(find) else { return 0 };
         let batches = self.read_batches(Offset(at.end), max_bytes).await;
+        let bytes = batches.iter().flatten().map(|batch| batch.header.size()).sum();
         self.with(|state| match (find(state), batches) {
             (None, _) => {}
             // After an unclean election, an empty log may end inside one of this log's batches.
@@ -305,5 +326,6 @@ impl Partition {
             // Retention may have passed it, which its next report will show.
             (Some((place, _)), Err(_)) => self.retry_later(state, place, false),
         });
+        bytes
     }
 }

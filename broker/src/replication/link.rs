@@ -16,6 +16,7 @@ use futures_lite::FutureExt;
 
 use super::{
     Origin, Replicator,
+    feeding::{self, Throttled},
     outbox::{Outbox, REQUEST_BYTES},
     wire::{self, Hello, Push, Status, Welcome},
 };
@@ -129,10 +130,12 @@ impl Link {
                 self.with(|state| {
                     (state.connected, state.last_heard) = (Some(epoch), Some(self.io().now()))
                 });
+                let throttled = Throttled::default();
                 let work = self
                     .send(&socket)
                     .or(self.receive(&socket, &mut unread))
-                    .or(self.feed())
+                    .or(self.feed(&throttled))
+                    .or(throttled.feed(self.io(), &self))
                     .or(self.watch(epoch));
                 if let Err(error) = work.await {
                     tracing::info!("replication to node {} is interrupted: {error}", self.peer);
@@ -207,7 +210,8 @@ impl Link {
                 unseal(&self.next_answer(socket, unread).await?).map_err(io::Error::other)?;
             let (origins, is_hungry) = self.with(|state| {
                 state.last_heard = Some(self.io().now());
-                (state.outbox.answered(), !state.hungry.is_empty())
+                let is_hungry = !state.hungry.is_empty() || !state.outbox.has_room_to_catch_up();
+                (state.outbox.answered(), is_hungry)
             });
             let origins = origins.filter(|origins| origins.len() == statuses.len());
             for (origin, status) in origins
@@ -243,7 +247,7 @@ impl Link {
         }
     }
 
-    async fn feed(self: &Rc<Self>) -> io::Result<()> {
+    async fn feed(self: &Rc<Self>, throttled: &Throttled) -> io::Result<()> {
         for slice in self.members().chunks(SLICE) {
             slice.iter().for_each(|partition| partition.link_changed(self));
             self.io().pause().await;
@@ -251,12 +255,19 @@ impl Link {
         loop {
             let has_room = self.with(|state| state.outbox.has_room_to_catch_up());
             match self.with(|state| state.hungry.pop_front_if(|_| has_room)) {
+                Some(origin) if !feeding::paces(&origin).is_empty() => throttled.add(origin),
                 Some(origin) => {
                     origin.partition.feed(origin.attempt, REQUEST_BYTES).await;
                     self.io().pause().await;
                 }
                 None => self.can_feed.notified().await,
             }
+        }
+    }
+
+    pub(super) async fn room_to_catch_up(&self) {
+        while !self.with(|state| state.outbox.has_room_to_catch_up()) {
+            self.can_feed.notified().await;
         }
     }
 

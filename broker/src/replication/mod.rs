@@ -3,10 +3,12 @@
 //! `rules` decides, `link` and `receiver` are the two ends of a connection, and the partition
 //! (`partition::lead`, `partition::follow`) joins them to its log.
 
+mod feeding;
 mod link;
 mod outbox;
 mod receiver;
 pub(crate) mod rules;
+pub(crate) mod throttle;
 pub(crate) mod wire;
 
 use std::{
@@ -36,6 +38,7 @@ pub(crate) struct Replicator {
     config: Arc<Config>,
     controller: ControllerClient,
     image: RefCell<Image>,
+    pub(crate) throttles: RefCell<throttle::Throttles>,
     /// By peer, and the peer's core.
     links: RefCell<FxHashMap<(BrokerId, u32), Weak<Link>>>,
     attempts: Cell<u64>,
@@ -56,6 +59,7 @@ impl Replicator {
             config,
             controller,
             image: RefCell::new(image),
+            throttles: RefCell::default(),
             links,
             attempts,
             isr_changes,

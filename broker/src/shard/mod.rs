@@ -5,6 +5,7 @@ mod opening;
 mod peers;
 mod producer_ids;
 mod scatter;
+mod settings;
 mod view;
 mod watches;
 
@@ -69,6 +70,7 @@ impl Shard {
             node.controller.clone(),
             view.image.clone(),
         );
+        replicator.throttles.replace(view.throttles.clone());
         let storage = CoreStorage::new(
             io.clone(),
             node.config.clone(),
@@ -107,7 +109,11 @@ impl Shard {
 
     pub(crate) fn set_view(&self, view: Arc<View>) {
         self.storage.replicator.set_image(view.image.clone());
-        *self.view.borrow_mut() = view;
+        self.storage.replicator.throttles.replace(view.throttles.clone());
+        let config = view.config.clone();
+        if !Arc::ptr_eq(&self.view.replace(view).config, &config) {
+            self.settings_changed(&config);
+        }
         self.coordinators.announce_view();
     }
 

@@ -9,7 +9,10 @@ use imbl::{GenericHashMap, shared_ptr::DefaultSharedPtr};
 use rustc_hash::FxBuildHasher;
 
 use super::CoreId;
-use crate::config::TopicConfig;
+use crate::{
+    config::{Config, TopicConfig},
+    replication::throttle::Throttles,
+};
 
 type SharedMap<K, V> = GenericHashMap<K, V, FxBuildHasher, DefaultSharedPtr>;
 
@@ -17,6 +20,9 @@ type SharedMap<K, V> = GenericHashMap<K, V, FxBuildHasher, DefaultSharedPtr>;
 #[derive(Clone)]
 pub(crate) struct View {
     pub(crate) image: Image,
+    /// This broker's settings, with those in the image over those that it started with.
+    pub(crate) config: Arc<Config>,
+    pub(crate) throttles: Throttles,
     by_id: SharedMap<TopicId, Arc<TopicView>>,
     by_name: SharedMap<Str, Arc<TopicView>>,
 }
@@ -49,8 +55,23 @@ pub(crate) enum TopicKey {
 }
 
 impl View {
-    pub(crate) fn new(image: Image) -> Self {
-        Self { image, by_id: SharedMap::default(), by_name: SharedMap::default() }
+    pub(crate) fn new(image: Image, config: Arc<Config>) -> Self {
+        let (throttles, by_id, by_name) = Default::default();
+        Self { image, config, throttles, by_id, by_name }
+    }
+
+    /// Returns whether the settings that topics inherit have changed.
+    pub(crate) fn follow_settings(&mut self, image: &Image) -> bool {
+        self.throttles = self.throttles.after(image, self.config.node_id);
+        let new = self.config.under(image);
+        let old = std::mem::replace(&mut self.config, new);
+        if Arc::ptr_eq(&old, &self.config) {
+            return false;
+        }
+        for problem in self.config.left_out() {
+            tracing::warn!("a changed setting does not apply to this broker: {problem}");
+        }
+        !old.has_same_topic_defaults(&self.config)
     }
 
     pub(crate) fn insert(&mut self, topic: TopicView) {

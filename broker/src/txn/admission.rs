@@ -45,7 +45,7 @@ pub(crate) async fn admit(
     });
     let mut passes = passes.await;
     let is_checked = protocol == Protocol::Version2
-        || shard.node.config.transaction_partition_verification_enable;
+        || shard.with_view(|view| view.config.transaction_partition_verification_enable);
     if !is_checked || !passes.iter().any(|pass| matches!(pass, Ok(Some(_)))) {
         return passes;
     }

@@ -83,7 +83,7 @@ pub(super) fn elect_longest_logs(draft: &mut Draft, reports: &[LogReport], conte
         });
         let candidates: Option<Vec<_>> = candidates.collect();
         if let Some((_, _, best)) = candidates.as_deref().and_then(furthest) {
-            let mut change = Change::new(&image, old, (context.topic_rules)(&topic.configs));
+            let mut change = Change::new(&image, old, context.rules(&image, topic));
             change.make_leader(best);
             change.finish().into_iter().for_each(|state| draft.set_partition(id, index, state));
         }

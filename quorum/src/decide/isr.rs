@@ -46,7 +46,7 @@ fn alter(
         isr.push(id);
     }
 
-    let mut change = Change::new(image, old, (context.topic_rules)(&topic.configs));
+    let mut change = Change::new(image, old, context.rules(image, topic));
     let has_failed = !isr.contains(&sender);
     change.set_isr(isr);
     if has_failed {

@@ -10,19 +10,19 @@ mod leadership;
 mod members;
 mod placement;
 mod reassign;
-
-use std::collections::BTreeMap;
+mod settings;
 
 use corelane_protocol::{BrokerId, ErrorCode, TopicId};
 
 use self::leadership::Change;
 pub use self::leadership::{TopicRules, last_resorts};
-use crate::{Image, PartitionName, PartitionState, Record, Refusal, Reply, Request, record};
+use crate::{
+    Image, PartitionName, PartitionState, Record, Refusal, Reply, Request, Topic, record,
+    settings::Configs,
+};
 
 /// The most topics that one request may name, and the most partitions that it may create.
 pub const MAX_CHANGES_PER_REQUEST: usize = 10_000;
-
-type Configs = BTreeMap<String, String>;
 
 /// What a decision needs from the node that makes it.
 #[derive(Clone, Copy)]
@@ -31,9 +31,17 @@ pub struct Context<'a> {
     pub default_replication_factor: i16,
     pub new_topic_id: &'a dyn Fn() -> TopicId,
     pub check_topic_configs: &'a dyn Fn(&Configs) -> Result<(), String>,
-    pub topic_rules: &'a dyn Fn(&Configs) -> TopicRules,
+    pub check_group_configs: &'a dyn Fn(&Configs) -> Result<(), String>,
+    /// From a topic's own settings, and the defaults in an image.
+    pub topic_rules: &'a dyn Fn(&Image, &Configs) -> TopicRules,
     /// Whether the process that a broker registered is connected to this node.
     pub is_in_touch: &'a dyn Fn(BrokerId) -> bool,
+}
+
+impl Context<'_> {
+    fn rules(&self, image: &Image, topic: &Topic) -> TopicRules {
+        (self.topic_rules)(image, &topic.configs)
+    }
 }
 
 /// Only reads `image`, so a refusal or a dry run leaves nothing to undo.
@@ -60,6 +68,7 @@ pub(crate) fn decide(image: &Image, request: &Request, context: Context) -> (Vec
         Request::Reassign { moves, may_change_width } => {
             reassign::decide(&mut draft, moves, *may_change_width, context)
         }
+        Request::ChangeSettings { changes, .. } => settings::decide(&mut draft, changes, context),
         Request::ListReassignments => Ok(reassign::list(image)),
         Request::AddVoter(member) => members::add_voter(&mut draft, member),
         Request::RemoveVoter(id) => members::remove_voter(&mut draft, *id),
@@ -79,6 +88,7 @@ pub(crate) fn decide(image: &Image, request: &Request, context: Context) -> (Vec
         request,
         Request::CreateTopics { validate_only: true, .. }
             | Request::CreatePartitions { validate_only: true, .. }
+            | Request::ChangeSettings { validate_only: true, .. }
     );
     match reply {
         Ok(reply) if is_dry_run => (Vec::new(), reply),
@@ -114,7 +124,7 @@ impl Draft {
             let mut rules = None;
             for (index, old) in (0..).zip(&topic.partitions) {
                 if old.replicas.contains(&broker) {
-                    let rules = *rules.get_or_insert_with(|| (context.topic_rules)(&topic.configs));
+                    let rules = *rules.get_or_insert_with(|| context.rules(&image, topic));
                     let mut change = Change::new(&image, old, rules);
                     edit(&mut change);
                     if let Some(state) = change.finish() {
@@ -137,7 +147,7 @@ impl Draft {
             let message = format!("Topic '{}' has no partition {}.", name.topic, name.index);
             Refusal::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, message)
         })?;
-        let mut change = Change::new(&self.image, old, (context.topic_rules)(&topic.configs));
+        let mut change = Change::new(&self.image, old, context.rules(&self.image, topic));
         edit(&mut change)?;
         if let Some(state) = change.finish() {
             self.set_partition(topic.id, name.index, state);

@@ -50,7 +50,8 @@ fn propose(
         new_topic_id: &|| Uuid(rng.borrow_mut().u128(..).to_be_bytes()),
         check_topic_configs: &check,
         is_in_touch: &|_| true,
-        topic_rules: &|_| TopicRules { min_insync_replicas: 2, allows_unclean_election: false },
+        check_group_configs: &check,
+        topic_rules: &|_, _| TopicRules { min_insync_replicas: 2, allows_unclean_election: false },
     };
     node.propose(request, context)
 }

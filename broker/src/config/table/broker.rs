@@ -205,6 +205,18 @@ settings! {
         /// How often such a member sends a heartbeat. One that waits for partitions is told at most 500.
         "group.consumer.heartbeat.interval.ms": int_from(1), default "5000"
             => group_consumer_heartbeat_interval_ms: i32;
+        /// The shortest `consumer.session.timeout.ms` that one group can be given.
+        "group.consumer.min.session.timeout.ms": int_from(1), default "45000"
+            => group_consumer_min_session_ms: i32;
+        /// The longest `consumer.session.timeout.ms` that one group can be given.
+        "group.consumer.max.session.timeout.ms": int_from(1), default "60000"
+            => group_consumer_max_session_ms: i32;
+        /// The shortest `consumer.heartbeat.interval.ms` that one group can be given.
+        "group.consumer.min.heartbeat.interval.ms": int_from(1), default "5000"
+            => group_consumer_min_heartbeat_ms: i32;
+        /// The longest `consumer.heartbeat.interval.ms` that one group can be given.
+        "group.consumer.max.heartbeat.interval.ms": int_from(1), default "15000"
+            => group_consumer_max_heartbeat_ms: i32;
         /// The most members of a consumer group. More than 10000 are never allowed.
         "group.consumer.max.size": int_from(1), default "2147483647"
             => group_consumer_max_size: usize;

@@ -3,7 +3,6 @@
 use crate::config::setting::Reason::{self, Because, NotBuilt};
 
 pub(super) const COMPACTION: Reason = NotBuilt("compaction");
-pub(super) const THROTTLING: Reason = NotBuilt("throttled replication");
 pub(super) const TIERED_STORAGE: Reason = Because("Corelane has no tiered storage");
 
 const ZOOKEEPER: &str = "Corelane, like Kafka 4, keeps its metadata in a log of its own and needs no \
@@ -79,11 +78,6 @@ const GROUPS: &[(Reason, &str)] = &[
          create.topic.policy.class.name kafka.metrics.polling.interval.secs
          kafka.metrics.reporters metric.reporters config.providers
          config.providers.*",
-    ),
-    (
-        NotBuilt("settings for a single group, which this would limit"),
-        "group.consumer.max.heartbeat.interval.ms group.consumer.max.session.timeout.ms
-         group.consumer.min.heartbeat.interval.ms group.consumer.min.session.timeout.ms",
     ),
     (
         NotBuilt("the Streams rebalance protocol"),

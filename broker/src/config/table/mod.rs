@@ -5,6 +5,7 @@ pub(super) mod access;
 pub(super) mod admin;
 mod area;
 mod broker;
+pub(super) mod changeable;
 pub(super) mod cleaner;
 pub(super) mod cores;
 pub(super) mod disks;
@@ -105,6 +106,16 @@ pub(super) fn broker_settings() -> impl Iterator<Item = &'static Setting> {
         topic_settings().flat_map(TopicSetting::broker_keys).map(|key| key.setting).collect()
     });
     sections().flat_map(|(_, settings)| settings).chain(TOPIC_DEFAULTS.iter())
+}
+
+/// The key's own row, or that of the key which it sets for one listener or mechanism.
+pub(super) fn row_for(key: &str) -> Option<&'static Setting> {
+    let tails = key.match_indices('.').map(|(dot, _)| &key[dot + 1..]);
+    broker_setting(key).or_else(|| tails.filter(|_| has_known_prefix(key)).find_map(broker_setting))
+}
+
+pub(super) fn is_secret(key: &str) -> bool {
+    row_for(key).is_some_and(|row| row.kind.is_secret())
 }
 
 pub(super) fn broker_setting(name: &str) -> Option<&'static Setting> {

@@ -6,9 +6,10 @@ use super::{
     BrokerKey,
     Inherits::{FirstOf, From, Nothing},
     TopicSetting,
-    ignored::{COMPACTION, THROTTLING, TIERED_STORAGE},
+    ignored::{COMPACTION, TIERED_STORAGE},
 };
 use crate::config::{
+    ReplicaSet,
     setting::{ANY_LONG, Kind::*, Reason::Because, Setting, int_from},
     topic::TopicValues,
 };
@@ -144,11 +145,11 @@ settings! {
     "unclean.leader.election.enable": Bool, default "false",
         From("unclean.leader.election.enable") => unclean_leader_election_enable: bool;
     /// The replicas whose sending as leader is throttled.
-    "leader.replication.throttled.replicas": ThrottledReplicas, default "", Nothing,
-        no effect: THROTTLING;
+    "leader.replication.throttled.replicas": ThrottledReplicas, default "", Nothing
+        => throttled_leaders: ReplicaSet;
     /// The replicas whose receiving as follower is throttled.
-    "follower.replication.throttled.replicas": ThrottledReplicas, default "", Nothing,
-        no effect: THROTTLING;
+    "follower.replication.throttled.replicas": ThrottledReplicas, default "", Nothing
+        => throttled_followers: ReplicaSet;
     /// Whether old segments move to remote storage. Only `false` is accepted.
     "remote.storage.enable": Bool, default "false", Nothing, no effect: TIERED_STORAGE;
     /// Whether copying to remote storage is paused.

@@ -1,14 +1,16 @@
 //! The active controller answers requests, from its own node and from others.
 
+use std::cell::LazyCell;
+
 use corelane_protocol::{BrokerId, ErrorCode, Uuid};
 use corelane_quorum::{
     Context, Fate, Image, Member, NodeProgress, QuorumState, Receipt, Refusal, Registration, Reply,
-    Request, TopicRules,
+    Request,
     peer::{Answer, Frame},
 };
 
 use super::{super::join::member_of, ControllerError, Driver};
-use crate::config::TopicConfig;
+use crate::config::{GroupConfig, TopicConfig};
 
 const MAX_UNCOMMITTED: usize = 4096;
 /// How many entries an observer may lag and still become a voter.
@@ -44,18 +46,14 @@ impl Driver {
     pub(super) fn propose(&mut self, request: &Request) -> Option<(Reply, Receipt)> {
         let (config, peers) = (&self.config, &self.peers);
         let image = self.node.newest_image().ok()?;
+        let current = LazyCell::new(|| config.under(&image));
         let context = Context {
             default_partitions: config.num_partitions,
             default_replication_factor: config.default_replication_factor,
             new_topic_id: &|| self.io.random_uuid(),
-            check_topic_configs: &|configs| TopicConfig::validate(config, configs),
-            topic_rules: &|configs| {
-                let topic = TopicConfig::resolve(config, configs);
-                TopicRules {
-                    min_insync_replicas: topic.min_insync_replicas as usize,
-                    allows_unclean_election: topic.unclean_leader_election_enable,
-                }
-            },
+            check_topic_configs: &|configs| TopicConfig::validate(&current, configs),
+            check_group_configs: &|configs| GroupConfig::validate(config, configs),
+            topic_rules: &|image, configs| TopicConfig::election_rules(config, image, configs),
             is_in_touch: &|id| {
                 let process = image.broker(id).map(|broker| broker.incarnation);
                 process.is_some_and(|it| it == peers.me().incarnation || peers.get(it).is_some())

@@ -73,7 +73,7 @@ impl Consumer {
         // After a failed request, a client sends everything and expects the same.
         let is_full = request.rebalance_timeout_ms != -1 && owned.is_some();
         let assignment = || Assignment { topic_partitions: member.current.assigned.to_wire() };
-        let interval_ms = cx.settings.consumer_heartbeat_ms;
+        let interval_ms = cx.consumer_heartbeat_ms();
         Ok(ConsumerGroupHeartbeatResponse {
             member_epoch: member.current.epoch,
             heartbeat_interval_ms: match member.current.progress {

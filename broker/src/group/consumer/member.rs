@@ -172,7 +172,7 @@ impl Member {
     pub(super) fn renew_session(&mut self, cx: &mut Context<'_, '_>) {
         let own_timeout_ms = self.classic().map(|classic| classic.session_timeout_ms);
         self.session_ends =
-            cx.deadline_in(own_timeout_ms.unwrap_or(cx.settings.consumer_session_ms));
+            cx.deadline_in(own_timeout_ms.unwrap_or_else(|| cx.consumer_session_ms()));
     }
 
     /// Starts the rebalance timeout, unless it runs.

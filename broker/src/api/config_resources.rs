@@ -1,0 +1,45 @@
+//! What the APIs for settings can name.
+
+use corelane_protocol::{BrokerId, ErrorCode};
+use corelane_quorum::{
+    Refusal,
+    settings::{Owner, Resource},
+};
+
+pub(super) const TOPIC: i8 = 2;
+pub(super) const BROKER: i8 = 4;
+pub(super) const LOGGERS: i8 = 8;
+pub(super) const CLIENT_METRICS: i8 = 16;
+pub(super) const GROUP: i8 = 32;
+
+/// As long as a group's name can be in its records.
+const MAX_NAME_BYTES: usize = i16::MAX as usize;
+
+pub(super) enum Target {
+    Stored(Resource),
+    /// The log levels of this process.
+    Loggers,
+}
+
+/// A broker answers only for itself, since only it knows its file.
+pub(super) fn target(kind: i8, name: &str, me: BrokerId) -> Result<Target, Refusal> {
+    let other = |owner| Ok(Target::Stored(Resource::Other(owner)));
+    match kind {
+        _ if name.len() > MAX_NAME_BYTES => Err(invalid("The resource's name is too long.")),
+        TOPIC => Ok(Target::Stored(Resource::Topic(name.to_owned()))),
+        GROUP if name.is_empty() => Err(invalid("Name a group; the brokers hold the defaults.")),
+        GROUP => other(Owner::Group(name.to_owned())),
+        BROKER if name.is_empty() => other(Owner::AllBrokers),
+        BROKER | LOGGERS if name != me.to_string() => {
+            Err(invalid(format!("This is broker {me}; ask each for its own.")))
+        }
+        BROKER => other(Owner::Broker(me)),
+        LOGGERS => Ok(Target::Loggers),
+        CLIENT_METRICS => Err(invalid("Corelane collects no metrics from clients.")),
+        _ => Err(invalid(format!("Resource type {kind} has no settings."))),
+    }
+}
+
+pub(super) fn invalid(message: impl Into<String>) -> Refusal {
+    Refusal::new(ErrorCode::INVALID_REQUEST, message)
+}

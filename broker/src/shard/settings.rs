@@ -1,0 +1,27 @@
+//! The broker's settings as they are now, for those that can change while it runs.
+
+use std::sync::Arc;
+
+use super::Shard;
+use crate::config::Config;
+
+impl Shard {
+    /// The settings that apply now. `node.config` keeps those that the node started with.
+    pub(crate) fn config(&self) -> Arc<Config> {
+        self.with_view(|view| view.config.clone())
+    }
+
+    /// Ends once a change has reached this core, even one to the same values.
+    #[allow(dead_code)]
+    pub(crate) async fn next_config(&self) -> Arc<Config> {
+        let known = self.config();
+        while Arc::ptr_eq(&known, &self.config()) {
+            self.coordinators.next_view().await;
+        }
+        self.config()
+    }
+
+    /// Tells the parts of this core that keep a copy. Partitions hear of their topics' defaults
+    /// through their own updates.
+    pub(super) fn settings_changed(&self, _config: &Arc<Config>) {}
+}
