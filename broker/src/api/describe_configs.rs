@@ -33,7 +33,7 @@ pub(super) async fn handle(
         match settings {
             Ok(mut settings) => {
                 if let Some(keys) = configuration_keys {
-                    settings.retain(|setting| keys.iter().any(|key| *key == setting.name));
+                    settings.retain(|setting| keys.contains(&setting.name));
                 }
                 result.configs = settings.into_iter().map(|s| describe(s, &request)).collect();
             }

@@ -7,6 +7,7 @@ use super::topic_settings;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::config) enum Scope {
     Anywhere,
+    #[allow(dead_code)]
     OneBroker,
     AllBrokers,
 }

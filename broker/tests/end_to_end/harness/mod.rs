@@ -13,6 +13,7 @@ mod port;
 mod process;
 mod programs;
 mod requests;
+pub mod settings;
 mod shapes;
 
 use std::thread;

@@ -1,1 +1,0 @@
-//! Settings that change while running, and Kafka's admin tools.
