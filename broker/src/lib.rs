@@ -16,4 +16,5 @@ mod security;
 mod shard;
 #[cfg(test)]
 mod simulation;
+mod transport;
 mod txn;

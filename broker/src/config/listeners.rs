@@ -1,6 +1,7 @@
 //! Where the node listens, and what it tells clients to connect to.
 
 use std::{
+    collections::BTreeSet,
     fmt,
     net::{IpAddr, Ipv6Addr},
 };
@@ -10,6 +11,37 @@ use corelane_quorum::{Broker, Endpoint};
 use super::{Config, ConfigError, Role, setting::items};
 
 pub(super) const SECURITY_PROTOCOLS: &[&str] = &["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
+
+const MAP: &str = "listener.security.protocol.map";
+const INTER_BROKER_NAME: &str = "inter.broker.listener.name";
+const INTER_BROKER_PROTOCOL: &str = "security.inter.broker.protocol";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SecurityProtocol {
+    Plaintext,
+    Ssl,
+    SaslPlaintext,
+    SaslSsl,
+}
+
+impl SecurityProtocol {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let all = [Self::Plaintext, Self::Ssl, Self::SaslPlaintext, Self::SaslSsl];
+        all.into_iter().find(|protocol| protocol.name().eq_ignore_ascii_case(text))
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        SECURITY_PROTOCOLS[self as usize]
+    }
+
+    pub(crate) fn has_tls(self) -> bool {
+        matches!(self, Self::Ssl | Self::SaslSsl)
+    }
+
+    pub(crate) fn has_sasl(self) -> bool {
+        matches!(self, Self::SaslPlaintext | Self::SaslSsl)
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Address {
@@ -87,9 +119,9 @@ pub(super) fn is_name(name: &str) -> bool {
 }
 
 /// Splits `NAME:PROTOCOL`.
-pub(super) fn parse_mapping(text: &str) -> Option<(&str, &'static str)> {
+pub(super) fn parse_mapping(text: &str) -> Option<(&str, SecurityProtocol)> {
     let (name, protocol) = text.split_once(':')?;
-    let protocol = SECURITY_PROTOCOLS.iter().find(|p| p.eq_ignore_ascii_case(protocol.trim()))?;
+    let protocol = SecurityProtocol::parse(protocol.trim())?;
     is_name(name.trim()).then_some((name.trim(), protocol))
 }
 
@@ -117,10 +149,32 @@ impl Config {
 
     /// Where this node reaches another broker.
     pub(crate) fn inter_broker_endpoint<'a>(&self, broker: &'a Broker) -> Option<&'a Endpoint> {
-        let name = self.inter_broker_listener_name.as_deref().unwrap_or("PLAINTEXT");
-        let named =
-            broker.endpoints.iter().find(|endpoint| endpoint.name.eq_ignore_ascii_case(name));
-        named.or(broker.endpoints.first())
+        broker.endpoints.iter().find(|endpoint| endpoint.name == self.inter_broker_listener())
+    }
+
+    /// The name of the listener on which brokers call each other. Where the settings name none
+    /// and there is no PLAINTEXT, it is the first.
+    pub(crate) fn inter_broker_listener(&self) -> &str {
+        let by_protocol = || self.values.get(INTER_BROKER_PROTOCOL).unwrap_or_default();
+        let wanted = self.inter_broker_listener_name.as_deref().unwrap_or_else(by_protocol);
+        let named = self.broker_listeners().find(|it| it.name.eq_ignore_ascii_case(wanted));
+        named.or(self.broker_listeners().next()).map_or(wanted, |listener| &listener.name)
+    }
+
+    /// The name of the listener on which controllers are called, also on a node that has none.
+    pub(crate) fn controller_listener_name(&self) -> &str {
+        self.controller_listener_names.first().map_or("CONTROLLER", String::as_str)
+    }
+
+    /// Every listener that this node opens or calls has been checked to have one.
+    pub(crate) fn security_protocol(&self, listener: &str) -> SecurityProtocol {
+        self.mapped_protocol(listener).unwrap_or(SecurityProtocol::Plaintext)
+    }
+
+    /// The names of the listeners that this node opens, or calls on other nodes.
+    pub(crate) fn listeners_in_use(&self) -> BTreeSet<&str> {
+        let opened = self.listeners.iter().map(|listener| listener.name.as_str());
+        opened.chain(self.controller_listener_names.first().map(String::as_str)).collect()
     }
 
     pub(crate) fn reads_from_nearest_replica(&self) -> bool {
@@ -131,14 +185,19 @@ impl Config {
         self.controller_listener_names.contains(&listener.name)
     }
 
-    fn security_protocol(&self, listener: &Listener) -> Option<&'static str> {
-        const MAP: &str = "listener.security.protocol.map";
+    fn mapped_protocol(&self, listener: &str) -> Option<SecurityProtocol> {
         let mapped = items(self.values.get(MAP)?)
             .filter_map(parse_mapping)
-            .find(|(name, _)| name.eq_ignore_ascii_case(&listener.name));
-        let is_plain_by_default =
-            self.values.given(MAP).is_none() && self.is_for_controller(listener);
-        mapped.map(|(_, protocol)| protocol).or(is_plain_by_default.then_some("PLAINTEXT"))
+            .find(|(name, _)| name.eq_ignore_ascii_case(listener));
+        // As in Kafka, a controller's listener is never open by omission beside a protected one.
+        let is_plain_by_default = self.values.given(MAP).is_none()
+            && self.controller_listener_names.iter().any(|name| name == listener)
+            && self.listeners.iter().all(|it| {
+                SecurityProtocol::parse(&it.name).is_none_or(|it| it == SecurityProtocol::Plaintext)
+            });
+        mapped
+            .map(|(_, protocol)| protocol)
+            .or(is_plain_by_default.then_some(SecurityProtocol::Plaintext))
     }
 }
 
@@ -166,43 +225,52 @@ pub(super) fn check(config: &Config) -> Result<(), ConfigError> {
         let problem = format!("{} and {} share port {}; give each its own", a.name, b.name, a.port);
         return Err(values.refuse("listeners", problem));
     }
-    if let Some(name) = &config.inter_broker_listener_name
-        && config.broker_listeners().next().is_some()
-        && !config.broker_listeners().any(|listener| listener.name.eq_ignore_ascii_case(name))
+    check_inter_broker(config)?;
+    match config.listeners_in_use().into_iter().find(|name| config.mapped_protocol(name).is_none())
     {
-        return Err(values.refuse(
-            "inter.broker.listener.name",
-            format!("listeners has no broker listener named {name}"),
-        ));
-    }
-    match listeners.iter().find(|listener| config.security_protocol(listener).is_none()) {
         None => Ok(()),
-        Some(Listener { name, .. }) => Err(values.refuse(
-            "listeners",
-            format!(
-                "{name} has no security protocol; \
-                 add {name}:PLAINTEXT to listener.security.protocol.map"
-            ),
+        Some(name) => Err(values.refuse(
+            named(listeners, name).map_or("controller.listener.names", |_| "listeners"),
+            format!("{name} has no security protocol; add {name}:PLAINTEXT or {name}:SSL to {MAP}"),
         )),
+    }
+}
+
+fn check_inter_broker(config: &Config) -> Result<(), ConfigError> {
+    let values = &config.values;
+    let given = |key| Some((key, values.given(key).filter(|value| !value.is_empty())?));
+    let (key, name) = match (given(INTER_BROKER_NAME), given(INTER_BROKER_PROTOCOL)) {
+        (None, None) => return Ok(()),
+        (Some(one), None) | (None, Some(one)) => one,
+        (Some(_), Some(_)) => {
+            let problem = format!("{INTER_BROKER_NAME} is set too; keep only one of them");
+            return Err(values.refuse(INTER_BROKER_PROTOCOL, problem));
+        }
+    };
+    let protocol = config.security_protocol(name).name();
+    if !config.inter_broker_listener().eq_ignore_ascii_case(name) {
+        Err(values.refuse(key, format!("listeners has no broker listener named {name}")))
+    } else if key == INTER_BROKER_PROTOCOL && protocol != name {
+        Err(values.refuse(key, format!("{MAP} makes that listener {protocol}")))
+    } else {
+        Ok(())
     }
 }
 
 /// Starting without the protection that a file asks for would expose the data.
 pub(super) fn refuse_security(config: &Config) -> Result<(), ConfigError> {
     let values = &config.values;
-    for listener in &config.listeners {
-        if let Some(protocol) = config.security_protocol(listener).filter(|p| *p != "PLAINTEXT") {
-            let problem = format!(
-                "{} uses {protocol}, and Corelane has no TLS or SASL yet; \
-                 remove that listener, or make it PLAINTEXT if its network is trusted",
-                listener.name
-            );
+    for name in config.listeners_in_use() {
+        let protocol = config.security_protocol(name);
+        if protocol.has_tls() {
+            let problem = format!("{name} uses {}, and Corelane has no TLS yet", protocol.name());
             return Err(values.refuse("listeners", problem));
         }
-    }
-    if values.get("security.inter.broker.protocol") != Some("PLAINTEXT") {
-        let problem = "Corelane has no TLS or SASL yet; remove this setting to run without them";
-        return Err(values.refuse("security.inter.broker.protocol", problem));
+
+        if protocol.has_sasl() {
+            let problem = format!("{name} uses {}, and Corelane has no SASL yet", protocol.name());
+            return Err(values.refuse("listeners", problem));
+        }
     }
     if values.get("authorizer.class.name").is_some_and(|class| !class.is_empty()) {
         let problem = "Corelane has no authorizer yet; \

@@ -3,10 +3,7 @@
 use bytes::{Buf, Bytes, BytesMut};
 
 use super::{Closed, registry::Activity};
-use crate::{
-    platform::{Socket, sync::Permit},
-    shard::Shard,
-};
+use crate::{platform::sync::Permit, shard::Shard, transport::Stream};
 
 const SIZE_BYTES: usize = 4;
 /// Every connection may hold this much without asking.
@@ -31,7 +28,7 @@ pub(super) enum Sender {
 
 pub(super) struct Frames<'a> {
     shard: &'a Shard,
-    socket: &'a Socket,
+    stream: &'a Stream,
     activity: &'a Activity,
     buffer: BytesMut,
     /// What a new buffer may hold beyond the frame that it is for, and the permit for that.
@@ -41,11 +38,11 @@ pub(super) struct Frames<'a> {
 impl<'a> Frames<'a> {
     pub(super) fn new(
         shard: &'a Shard,
-        socket: &'a Socket,
+        stream: &'a Stream,
         activity: &'a Activity,
         unread: BytesMut,
     ) -> Self {
-        Self { shard, socket, activity, buffer: unread, read_ahead: None }
+        Self { shard, stream, activity, buffer: unread, read_ahead: None }
     }
 
     pub(super) fn into_unread(self) -> BytesMut {
@@ -102,7 +99,7 @@ impl<'a> Frames<'a> {
         while self.buffer.len() < len {
             self.make_room(len);
             let (received, buffer) =
-                self.shard.io.recv(self.socket, std::mem::take(&mut self.buffer)).await;
+                self.stream.recv(&self.shard.io, std::mem::take(&mut self.buffer)).await;
             self.buffer = buffer;
             if received? == 0 {
                 return Err(Closed::ByClient);

@@ -27,13 +27,14 @@ use crate::{
     replication::{self, wire},
     security::Peer,
     shard::{CoreId, Shard},
+    transport::Stream,
 };
 
 const MAY_PARK: [ApiKey; 3] = [ApiKey::FETCH, ApiKey::JOIN_GROUP, ApiKey::SYNC_GROUP];
 
 /// Everything that a connection takes along when it moves to another core.
 pub(crate) struct Connection {
-    socket: Socket,
+    stream: Stream,
     peer: Peer,
     unread: BytesMut,
     fetch_sessions: FetchSessions,
@@ -65,21 +66,32 @@ pub(crate) enum Closed {
         "a leader is looking for node {node} of cluster {cluster} here; check advertised.listeners"
     )]
     WrongNode { node: i32, cluster: Uuid },
+    #[error(
+        "a leader has called on a listener for clients; give all brokers the same inter.broker.listener.name"
+    )]
+    NotInterBroker,
 }
 
 impl Connection {
-    pub(crate) fn new(socket: Socket, listener: Arc<str>, slot: Claim) -> Self {
-        Self {
-            peer: Peer::anonymous(listener, socket.peer_addr()),
-            socket,
-            unread: BytesMut::new(),
-            fetch_sessions: FetchSessions::default(),
-            leader: None,
-            _slot: slot,
-        }
+    /// Takes a socket through its listener's handshake on this core, and then serves it.
+    pub(crate) fn admit(shard: &Rc<Shard>, socket: Socket, listener: Arc<str>, slot: Claim) {
+        let owner = shard.clone();
+        shard.io.spawn(async move {
+            let accepted = owner.node.transport.accept(&owner.io, listener, socket).await;
+            let Ok((stream, peer)) = accepted else { return };
+            let connection = Self {
+                stream,
+                peer,
+                unread: BytesMut::new(),
+                fetch_sessions: FetchSessions::default(),
+                leader: None,
+                _slot: slot,
+            };
+            connection.start_on(&owner);
+        });
     }
 
-    pub(crate) fn start_on(mut self, shard: &Rc<Shard>) {
+    fn start_on(mut self, shard: &Rc<Shard>) {
         let owner = shard.clone();
         shard.io.spawn(async move {
             let served = match self.leader.take() {
@@ -93,10 +105,10 @@ impl Connection {
                 Err(Closed::ByClient | Closed::Io(_)) => {}
                 Err(why) => tracing::info!(
                     "closing the connection from {:?}: {why}",
-                    self.socket.peer_addr()
+                    self.stream.peer_addr()
                 ),
             }
-            self.socket.shutdown();
+            self.stream.shutdown();
         });
     }
 
@@ -106,10 +118,10 @@ impl Connection {
         leader: BrokerId,
         welcome: Bytes,
     ) -> Result<CoreId, Closed> {
-        let activity = Connections::register(shard, &self.socket);
+        let activity = Connections::register(shard, self.stream.socket());
         let mut frames =
-            Frames::new(shard, &self.socket, &activity, std::mem::take(&mut self.unread));
-        let mut replies = Replies::new(&shard.io, &self.socket, &activity);
+            Frames::new(shard, &self.stream, &activity, std::mem::take(&mut self.unread));
+        let mut replies = Replies::new(&shard.io, &self.stream, &activity);
         replies.output.pieces.push(welcome);
         replies.flush().await?;
         loop {
@@ -122,10 +134,10 @@ impl Connection {
 
     /// Serves requests until the connection ends, or belongs on the core that is returned.
     async fn serve(&mut self, shard: &Rc<Shard>) -> Result<CoreId, Closed> {
-        let activity = Connections::register(shard, &self.socket);
+        let activity = Connections::register(shard, self.stream.socket());
         let mut frames =
-            Frames::new(shard, &self.socket, &activity, std::mem::take(&mut self.unread));
-        let mut replies = Replies::new(&shard.io, &self.socket, &activity);
+            Frames::new(shard, &self.stream, &activity, std::mem::take(&mut self.unread));
+        let mut replies = Replies::new(&shard.io, &self.stream, &activity);
         let mut affinity = Affinity::new(shard.core);
         let ended = async {
             loop {
@@ -147,6 +159,9 @@ impl Connection {
                     }
                     only_core
                 } else if header.api_key == wire::HELLO {
+                    if *self.peer.listener != *shard.node.config.inter_broker_listener() {
+                        return Err(Closed::NotInterBroker);
+                    }
                     let (leader, core, welcome) = replication::check_hello(shard, body)?;
                     self.leader = Some((leader, welcome));
                     return Ok(core);

@@ -8,7 +8,8 @@ use corelane_protocol::Encoder;
 use super::{Closed, registry::Activity};
 use crate::{
     partition::{Fetched, Receipts},
-    platform::{Io, Socket},
+    platform::Io,
+    transport::Stream,
 };
 
 const MAX_IN_FLIGHT: usize = 128;
@@ -31,15 +32,15 @@ pub(crate) trait Pending {
 
 pub(super) struct Replies<'a, P> {
     io: &'a Io,
-    socket: &'a Socket,
+    stream: &'a Stream,
     activity: &'a Activity,
     pending: VecDeque<P>,
     pub(super) output: Output,
 }
 
 impl<'a, P: Pending> Replies<'a, P> {
-    pub(super) fn new(io: &'a Io, socket: &'a Socket, activity: &'a Activity) -> Self {
-        Self { io, socket, activity, pending: VecDeque::new(), output: Output::default() }
+    pub(super) fn new(io: &'a Io, stream: &'a Stream, activity: &'a Activity) -> Self {
+        Self { io, stream, activity, pending: VecDeque::new(), output: Output::default() }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -107,8 +108,8 @@ impl<'a, P: Pending> Replies<'a, P> {
             self.output.pieces.push(encoded.split_to(gap.at - sent_through));
             sent_through = gap.at;
             if let Some(range) = &fetched.records.in_file {
-                self.io.send(self.socket, &mut self.output.pieces, true).await?;
-                self.io.send_file(self.socket, &range.file, range.position, range.len).await?;
+                self.stream.send(self.io, &mut self.output.pieces, true).await?;
+                self.stream.send_file(self.io, &range.file, range.position, range.len).await?;
                 self.activity.last_progress.set(self.io.now());
             }
             self.output
@@ -117,7 +118,7 @@ impl<'a, P: Pending> Replies<'a, P> {
         }
         self.output.pieces.extend(Some(encoded).filter(|bytes| !bytes.is_empty()));
         if !self.output.pieces.is_empty() {
-            self.io.send(self.socket, &mut self.output.pieces, false).await?;
+            self.stream.send(self.io, &mut self.output.pieces, false).await?;
             self.activity.last_progress.set(self.io.now());
         }
         Ok(())

@@ -14,7 +14,7 @@ mod start;
 #[cfg(test)]
 mod tests;
 
-use std::{rc::Rc, time::Duration};
+use std::{rc::Rc, sync::Arc, time::Duration};
 
 use corelane_quorum::{Broker, Image, LogPosition, peer::Phase};
 
@@ -23,7 +23,10 @@ pub(crate) use self::{
     client::ControllerClient,
     start::{ControllerError, Listening, format, start},
 };
-use crate::platform::{Io, Sender};
+use crate::{
+    platform::{Io, Sender},
+    transport::Transport,
+};
 
 const LONGEST_WAIT_TO_LEAVE: Duration = Duration::from_secs(5);
 
@@ -38,6 +41,7 @@ enum Event {
 
 /// The running controller, as the rest of its core sees it.
 pub(crate) struct Controller {
+    pub(crate) transport: Arc<Transport>,
     io: Io,
     published: Rc<Published>,
     events: Sender<Event>,

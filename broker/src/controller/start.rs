@@ -27,6 +27,7 @@ use crate::{
     config::{Address, Config, Role},
     node::data_dir::{DataDirError, DataDirs, PreviousRun},
     platform::{Io, Listener},
+    transport::Transport,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -92,6 +93,7 @@ pub(crate) struct Listening {
 pub(crate) async fn start(
     io: Io,
     config: Arc<Config>,
+    transport: Arc<Transport>,
     dirs: &mut DataDirs,
     listening: Listening,
 ) -> Result<Controller, ControllerError> {
@@ -107,8 +109,15 @@ pub(crate) async fn start(
 
     let ((commands, command_inbox), (events, mut event_inbox)) = (io.mailbox(), io.mailbox());
     let client = ControllerClient { commands, shared: Arc::default(), broker: me.id.node };
-    let network = Network::new(io.clone(), me.clone(), config.session_timeout(), events.clone());
-    let accepting = listener.map(|listener| network.accept(listener, client.clone()));
+    let network = Network::new(
+        io.clone(),
+        transport.clone(),
+        me.clone(),
+        config.session_timeout(),
+        events.clone(),
+    );
+    let name = config.controller_listener_name().into();
+    let accepting = listener.map(|listener| network.accept(listener, name, client.clone()));
     let mut peers = Peers::new(network, &config, accepting);
     let (log, stored) = match opened {
         Some(opened) if opened.1.has_joined() => opened,
@@ -138,8 +147,13 @@ pub(crate) async fn start(
         skips_fence: is_whole_cluster,
     });
     let (published, shared) = (Rc::<Published>::default(), client.shared.clone());
-    let controller =
-        Controller { io: io.clone(), published: published.clone(), events: events.clone(), client };
+    let controller = Controller {
+        io: io.clone(),
+        published: published.clone(),
+        events: events.clone(),
+        client,
+        transport,
+    };
     let parts = Parts { node, log, peers, registration, published, shared, events };
     io.spawn(Driver::new(io.clone(), config, parts).run(command_inbox, event_inbox));
     let started = controller.published.until(|published| {

@@ -86,8 +86,8 @@ impl Listeners {
                                 config.socket_receive_buffer_bytes,
                             )
                             .ok();
-                        let connection = Connection::new(socket, name.clone(), slot);
-                        cores.post(core, |shard| connection.start_on(shard));
+                        let name = name.clone();
+                        cores.post(core, |shard| Connection::admit(shard, socket, name, slot));
                     }
                     (Ok(_), None) => warn(format_args!(
                         "{limit} are open; raise max.connections or the limit on open files"

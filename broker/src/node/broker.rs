@@ -31,7 +31,7 @@ pub(super) async fn run_broker(
         &io,
         &config,
         &layout,
-        controller.client(),
+        &controller,
         placement.view(),
         files.storage_per_core,
         report_disk_failure,

@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use super::{NodeError, layout::Layout, placement::Plan};
 use crate::{
     config::Config,
-    controller::ControllerClient,
+    controller::Controller,
     platform::{Io, ReplyTo, Sender},
     quota::Quota,
     shard::{Change, CoreId, Cores, Job, Shard, Shared, View},
@@ -30,7 +30,7 @@ impl RunningCores {
         io: &Io,
         config: &Arc<Config>,
         layout: &Layout,
-        controller: ControllerClient,
+        controller: &Controller,
         view: Arc<View>,
         max_files_per_core: usize,
         disk_failures: Sender<()>,
@@ -52,7 +52,8 @@ impl RunningCores {
             .collect();
         let shared = Shared {
             config: config.clone(),
-            controller,
+            controller: controller.client(),
+            transport: controller.transport.clone(),
             cores: Cores::new(mailboxes),
             fetch_sessions: Quota::new(config.max_incremental_fetch_session_cache_slots),
             max_files_per_core,

@@ -20,6 +20,7 @@ use crate::{
     config::{Config, Role},
     controller::{self, Controller, ControllerError, Listening},
     platform::Io,
+    transport::Transport,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +45,7 @@ pub(crate) enum NodeError {
 
 /// Runs a node on the controller core until a signal stops it.
 pub(crate) async fn run(io: Io, config: Arc<Config>, layout: Layout) -> Result<(), NodeError> {
+    let transport = Transport::new(&config);
     // First, so that a port in use leaves the folders untouched.
     let listeners = Listeners::bind(&io, &config).await?;
     let mut listening = Listening { broker: listeners.advertised(&io, &config), controller: None };
@@ -58,8 +60,9 @@ pub(crate) async fn run(io: Io, config: Arc<Config>, layout: Layout) -> Result<(
         .map(|(bound, at)| format!("{}://{}", at.name, bound.local_addr()));
     let mut dirs = data_dir::open_data_dirs(&io, &config).await?;
 
-    let started =
-        async { Some(controller::start(io.clone(), config.clone(), &mut dirs, listening).await) };
+    let started = async {
+        Some(controller::start(io.clone(), config.clone(), transport, &mut dirs, listening).await)
+    };
     if let Some(controller) = future::or(started, signalled(&io)).await.transpose()? {
         if config.process_roles.contains(&Role::Broker) {
             run_broker(io, config, layout, listeners, dirs, controller).await?;

@@ -88,6 +88,19 @@ impl Io {
         mailbox::reply(self.scheduler())
     }
 
+    /// Runs a call that blocks or takes long on a helper thread, even if this future is dropped.
+    /// The simulator runs it at once.
+    pub async fn run_blocking<T: Send + 'static>(
+        &self,
+        call: impl FnOnce() -> T + Send + 'static,
+    ) -> io::Result<T> {
+        match &self.0 {
+            Backend::Os(core) => core.off_core(|| Ok(call())).await,
+            #[cfg(any(test, feature = "sim"))]
+            Backend::Sim(_) => Ok(call()),
+        }
+    }
+
     /// Ends once the process has had SIGTERM or SIGINT, even if that was before this call.
     pub async fn shutdown_signal(&self) {
         on_backend!(self, core => core.shutdown_signal().await);

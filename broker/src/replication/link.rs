@@ -22,7 +22,8 @@ use super::{
 };
 use crate::{
     partition::Partition,
-    platform::{Instant, Io, Socket, sync::Notify},
+    platform::{Instant, Io, sync::Notify},
+    transport::{Plane, Stream},
 };
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
@@ -123,7 +124,7 @@ impl Link {
         let mut pause = FIRST_RETRY;
         while self.with(|state| !state.members.is_empty()) {
             let changed = self.cluster_changed.notified();
-            if let Some(Ok((socket, mut unread, epoch))) =
+            if let Some(Ok((stream, mut unread, epoch))) =
                 self.io().timeout_at(self.io().now() + CONNECT_TIMEOUT, self.connect()).await
             {
                 pause = FIRST_RETRY;
@@ -132,15 +133,15 @@ impl Link {
                 });
                 let throttled = Throttled::default();
                 let work = self
-                    .send(&socket)
-                    .or(self.receive(&socket, &mut unread))
+                    .send(&stream)
+                    .or(self.receive(&stream, &mut unread))
                     .or(self.feed(&throttled))
                     .or(throttled.feed(self.io(), &self))
                     .or(self.watch(epoch));
                 if let Err(error) = work.await {
                     tracing::info!("replication to node {} is interrupted: {error}", self.peer);
                 }
-                socket.shutdown();
+                stream.shutdown();
                 let dropped = self.with(|state| {
                     state.connected = None;
                     (std::mem::take(&mut state.outbox), std::mem::take(&mut state.hungry))
@@ -158,7 +159,7 @@ impl Link {
         self.with(|state| state.members.values().filter_map(Weak::upgrade).collect())
     }
 
-    async fn connect(&self) -> io::Result<(Socket, BytesMut, i64)> {
+    async fn connect(&self) -> io::Result<(Stream, BytesMut, i64)> {
         let config = &self.replicator.config;
         let (cluster_id, endpoint) = self.replicator.with_image(|image| {
             (
@@ -170,7 +171,11 @@ impl Link {
             )
         });
         let endpoint = endpoint.ok_or(io::ErrorKind::NotFound)?;
-        let socket = self.io().connect(&endpoint.host, endpoint.port).await?;
+        let stream = self
+            .replicator
+            .transport
+            .dial(self.io(), Plane::Brokers, &endpoint.host, endpoint.port)
+            .await?;
         let hello = Hello {
             cluster_id: cluster_id.0,
             from: config.node_id.0,
@@ -178,19 +183,19 @@ impl Link {
             core: self.core,
             newest_version: wire::VERSION,
         };
-        self.io()
-            .send(&socket, &mut vec![wire::request_head(wire::HELLO, &seal(&hello), 0)], false)
+        stream
+            .send(self.io(), &mut vec![wire::request_head(wire::HELLO, &seal(&hello), 0)], false)
             .await?;
         let mut unread = BytesMut::new();
         let welcome: Welcome =
-            unseal(&self.next_answer(&socket, &mut unread).await?).map_err(io::Error::other)?;
+            unseal(&self.next_answer(&stream, &mut unread).await?).map_err(io::Error::other)?;
         match welcome.version {
-            wire::VERSION => Ok((socket, unread, welcome.broker_epoch)),
+            wire::VERSION => Ok((stream, unread, welcome.broker_epoch)),
             other => Err(io::Error::other(format!("it asks for the unknown version {other}"))),
         }
     }
 
-    async fn send(&self, socket: &Socket) -> io::Result<()> {
+    async fn send(&self, stream: &Stream) -> io::Result<()> {
         let mut pieces = Vec::new();
         loop {
             if !self.with(|state| state.outbox.has_unsent()) {
@@ -199,15 +204,15 @@ impl Link {
             self.io().end_of_turn().await;
             self.with(|state| state.outbox.take_unsent(&mut pieces));
             if !pieces.is_empty() {
-                self.io().send(socket, &mut pieces, false).await?;
+                stream.send(self.io(), &mut pieces, false).await?;
             }
         }
     }
 
-    async fn receive(self: &Rc<Self>, socket: &Socket, unread: &mut BytesMut) -> io::Result<()> {
+    async fn receive(self: &Rc<Self>, stream: &Stream, unread: &mut BytesMut) -> io::Result<()> {
         loop {
             let statuses: Vec<Status> =
-                unseal(&self.next_answer(socket, unread).await?).map_err(io::Error::other)?;
+                unseal(&self.next_answer(stream, unread).await?).map_err(io::Error::other)?;
             let (origins, is_hungry) = self.with(|state| {
                 state.last_heard = Some(self.io().now());
                 let is_hungry = !state.hungry.is_empty() || !state.outbox.has_room_to_catch_up();
@@ -227,7 +232,7 @@ impl Link {
         }
     }
 
-    async fn next_answer(&self, socket: &Socket, unread: &mut BytesMut) -> io::Result<Bytes> {
+    async fn next_answer(&self, stream: &Stream, unread: &mut BytesMut) -> io::Result<Bytes> {
         loop {
             match unread.first_chunk().map(|size| u32::from_be_bytes(*size) as usize) {
                 Some(size) if size > MAX_ANSWER_BYTES => {
@@ -239,7 +244,7 @@ impl Link {
                 }
                 _ => unread.reserve(READ_BYTES / 2),
             }
-            let (received, buffer) = self.io().recv(socket, std::mem::take(unread)).await;
+            let (received, buffer) = stream.recv(self.io(), std::mem::take(unread)).await;
             *unread = buffer;
             if received? == 0 {
                 return Err(io::Error::other("the connection was closed"));

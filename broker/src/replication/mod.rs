@@ -26,7 +26,10 @@ pub(crate) use self::{
     outbox::Origin,
     receiver::{begin_pushes, check_hello},
 };
-use crate::{config::Config, controller::ControllerClient, partition::Partition, platform::Io};
+use crate::{
+    config::Config, controller::ControllerClient, partition::Partition, platform::Io,
+    transport::Transport,
+};
 
 const MAX_ISR_CHANGES_PER_REQUEST: usize = 2000;
 
@@ -37,6 +40,7 @@ pub(crate) struct Replicator {
     io: Io,
     config: Arc<Config>,
     controller: ControllerClient,
+    transport: Arc<Transport>,
     image: RefCell<Image>,
     pub(crate) throttles: RefCell<throttle::Throttles>,
     /// By peer, and the peer's core.
@@ -51,6 +55,7 @@ impl Replicator {
         io: Io,
         config: Arc<Config>,
         controller: ControllerClient,
+        transport: Arc<Transport>,
         image: Image,
     ) -> Rc<Self> {
         let (links, attempts, isr_changes) = Default::default();
@@ -58,6 +63,7 @@ impl Replicator {
             io,
             config,
             controller,
+            transport,
             image: RefCell::new(image),
             throttles: RefCell::default(),
             links,

@@ -32,6 +32,7 @@ use crate::{
     platform::{Io, Sender},
     quota::Quota,
     replication::Replicator,
+    transport::Transport,
     txn,
 };
 
@@ -40,6 +41,7 @@ use crate::{
 pub(crate) struct Shared {
     pub(crate) config: Arc<Config>,
     pub(crate) controller: ControllerClient,
+    pub(crate) transport: Arc<Transport>,
     pub(crate) cores: Cores,
     pub(crate) fetch_sessions: Quota,
     pub(crate) disk_failures: Sender<()>,
@@ -68,6 +70,7 @@ impl Shard {
             io.clone(),
             node.config.clone(),
             node.controller.clone(),
+            node.transport.clone(),
             view.image.clone(),
         );
         replicator.throttles.replace(view.throttles.clone());

@@ -9,8 +9,9 @@ use futures_lite::future;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    platform::{Io, Socket, sync::Semaphore},
+    platform::{Io, sync::Semaphore},
     shard::Shard,
+    transport::{Plane, Stream},
 };
 
 /// For each peer and API. A broker answers one request at a time on a connection. Each request
@@ -25,7 +26,7 @@ const CLIENT_ID: &str = "corelane-transactions";
 pub(super) struct Links(RefCell<FxHashMap<(BrokerId, ApiKey), Rc<Pool>>>);
 
 struct Pool {
-    idle: RefCell<Vec<Socket>>,
+    idle: RefCell<Vec<Stream>>,
     turns: Semaphore,
 }
 
@@ -64,8 +65,8 @@ impl Pool {
     async fn exchange(&self, shard: &Shard, peer: &Broker, request: Bytes) -> io::Result<Bytes> {
         let _turn = self.turns.acquire(1).await;
         let kept = self.idle.borrow_mut().pop();
-        if let Some(socket) = kept {
-            match self.exchange_on(&shard.io, socket, request.clone()).await {
+        if let Some(stream) = kept {
+            match self.exchange_on(&shard.io, stream, request.clone()).await {
                 Ok(reply) => return Ok(reply),
                 // The peer has restarted or found it idle, and so it will be with the others.
                 Err(_) => self.idle.borrow_mut().clear(),
@@ -73,12 +74,13 @@ impl Pool {
         }
         let endpoint = shard.node.config.inter_broker_endpoint(peer);
         let endpoint = endpoint.ok_or(io::ErrorKind::AddrNotAvailable)?;
-        let socket = shard.io.connect(&endpoint.host, endpoint.port).await?;
-        self.exchange_on(&shard.io, socket, request).await
+        let (transport, host) = (&shard.node.transport, &endpoint.host);
+        let stream = transport.dial(&shard.io, Plane::Brokers, host, endpoint.port).await?;
+        self.exchange_on(&shard.io, stream, request).await
     }
 
-    async fn exchange_on(&self, io: &Io, socket: Socket, request: Bytes) -> io::Result<Bytes> {
-        io.send(&socket, &mut vec![request], false).await?;
+    async fn exchange_on(&self, io: &Io, stream: Stream, request: Bytes) -> io::Result<Bytes> {
+        stream.send(io, &mut vec![request], false).await?;
         let mut reply = BytesMut::with_capacity(USUAL_REPLY_BYTES);
         loop {
             let size = reply.first_chunk().map(|size| u32::from_be_bytes(*size) as usize);
@@ -90,12 +92,12 @@ impl Pool {
                 _ => reply.reserve(4 + size.unwrap_or(0) - reply.len()),
             }
             let received;
-            (received, reply) = io.recv(&socket, reply).await;
+            (received, reply) = stream.recv(io, reply).await;
             if received? == 0 {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
         }
-        self.idle.borrow_mut().push(socket);
+        self.idle.borrow_mut().push(stream);
         reply.advance(4);
         Ok(reply.freeze())
     }

@@ -14,7 +14,7 @@ use super::{
     Network, NetworkEvent,
     wire::{self, MAX_PEERS_FRAME_BYTES, PEER_API, Reader},
 };
-use crate::platform::{Socket, sync::Notify};
+use crate::{platform::sync::Notify, transport::Stream};
 
 /// A peer that falls this far behind in reading is cut off, and starts over when it reconnects.
 const MAX_UNSENT_BYTES: usize = 64 << 20;
@@ -63,7 +63,7 @@ impl Drop for Link {
 /// Runs until the connection breaks or its [`Link`] is closed.
 pub(super) async fn run(
     network: &Network,
-    socket: &Socket,
+    stream: &Stream,
     mut reader: Reader,
     peer: corelane_quorum::peer::Hello,
     was_dialled: bool,
@@ -91,7 +91,7 @@ pub(super) async fn run(
             outbox.bytes.set(0);
             match frames.is_empty() {
                 true => outbox.filled.notified().await,
-                false => network.io.send(socket, &mut frames, false).await?,
+                false => stream.send(&network.io, &mut frames, false).await?,
             }
         }
     };
@@ -102,7 +102,7 @@ pub(super) async fn run(
         Ok(())
     };
     let outcome = future::or(closed, future::or(read, write)).await;
-    socket.shutdown();
+    stream.shutdown();
     network.report(NetworkEvent::Closed { from, link: id });
     outcome
 }

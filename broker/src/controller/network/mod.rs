@@ -6,7 +6,7 @@
 mod link;
 mod wire;
 
-use std::{cell::Cell, io, rc::Rc, time::Duration};
+use std::{cell::Cell, io, net::SocketAddr, rc::Rc, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use corelane_protocol::{Encoder, RequestHeader, Uuid};
@@ -26,6 +26,7 @@ use crate::{
         Io, Listener, ReplyTo, Sender, Socket,
         sync::{Permit, Semaphore},
     },
+    transport::{Plane, Stream, Transport},
 };
 
 const HELLO_VERSION: i16 = 1;
@@ -71,6 +72,7 @@ pub(super) struct Task {
 pub(super) struct Network {
     pub io: Io,
     pub me: Hello,
+    transport: Arc<Transport>,
     session_timeout: Duration,
     events: Sender<Event>,
     unread: Semaphore,
@@ -78,9 +80,15 @@ pub(super) struct Network {
 }
 
 impl Network {
-    pub fn new(io: Io, me: Hello, session_timeout: Duration, events: Sender<Event>) -> Rc<Self> {
+    pub fn new(
+        io: Io,
+        transport: Arc<Transport>,
+        me: Hello,
+        session_timeout: Duration,
+        events: Sender<Event>,
+    ) -> Rc<Self> {
         let (unread, links_opened) = (Semaphore::new(MAX_UNREAD_BYTES), Cell::new(0));
-        Rc::new(Self { io, me, session_timeout, events, unread, links_opened })
+        Rc::new(Self { io, me, transport, session_timeout, events, unread, links_opened })
     }
 
     /// Keeps a link to whichever controller is at `address`.
@@ -96,7 +104,12 @@ impl Network {
         self.spawn(async move {
             let mut pause = FIRST_PAUSE;
             while pause < 2 * LONGEST_PAUSE {
-                if network.connect(&address).await.is_err_and(|error| is_refusal(&error)) {
+                let connecting = network.io.connect(&address.host, address.port);
+                if network
+                    .within(CONNECT_TIMEOUT, connecting)
+                    .await
+                    .is_err_and(|it| is_refusal(&it))
+                {
                     return network.report(NetworkEvent::Refused(broker));
                 }
                 network.io.sleep(pause).await;
@@ -106,7 +119,12 @@ impl Network {
     }
 
     /// Serves other nodes, and tools that were given a controller's address.
-    pub fn accept(self: &Rc<Self>, listener: Listener, client: ControllerClient) -> Task {
+    pub fn accept(
+        self: &Rc<Self>,
+        listener: Listener,
+        name: Arc<str>,
+        client: ControllerClient,
+    ) -> Task {
         let network = self.clone();
         self.spawn(async move {
             let slots = Semaphore::new(MAX_CONNECTIONS);
@@ -116,10 +134,11 @@ impl Network {
                     network.io.sleep(LONGEST_PAUSE).await;
                     continue;
                 };
-                let (served_by, client) = (network.clone(), client.clone());
+                let (served_by, name, client) = (network.clone(), name.clone(), client.clone());
                 network.io.spawn(async move {
-                    if let Err(error) = served_by.serve(&socket, &client).await {
-                        log_failure(&socket, &error);
+                    let address = socket.peer_addr();
+                    if let Err(error) = served_by.serve(socket, name, &client).await {
+                        log_failure(address, &error);
                     }
                     drop(slot);
                 });
@@ -141,7 +160,7 @@ impl Network {
         let (mut last_peer, mut pause) = (None::<Hello>, FIRST_PAUSE);
         loop {
             match self.greet(address).await {
-                Ok((socket, reader, peer)) => {
+                Ok((stream, reader, peer)) => {
                     let former = last_peer.replace(peer.clone());
                     if let Some(former) = former.filter(|it| it.incarnation != peer.incarnation) {
                         self.report(NetworkEvent::Dead(former));
@@ -157,8 +176,8 @@ impl Network {
                     // A task of its own, so that its end is reported even if this one is dropped.
                     let (network, (end, ended)) = (self.clone(), self.io.reply::<()>());
                     self.io.spawn(async move {
-                        if let Err(error) = link::run(&network, &socket, reader, peer, true).await {
-                            log_failure(&socket, &error);
+                        if let Err(error) = link::run(&network, &stream, reader, peer, true).await {
+                            log_failure(stream.peer_addr(), &error);
                         }
                         drop(end);
                     });
@@ -178,41 +197,49 @@ impl Network {
         }
     }
 
-    async fn connect(&self, address: &Address) -> io::Result<Socket> {
-        self.within(CONNECT_TIMEOUT, self.io.connect(&address.host, address.port)).await
-    }
-
-    async fn greet(&self, address: &Address) -> io::Result<(Socket, Reader, Hello)> {
-        let socket = self.connect(address).await?;
-        let mut reader = Reader::new(&self.io, &socket);
-        self.send_hello(&socket).await?;
+    async fn greet(&self, address: &Address) -> io::Result<(Rc<Stream>, Reader, Hello)> {
+        let dialling =
+            self.transport.dial(&self.io, Plane::Controllers, &address.host, address.port);
+        let stream = Rc::new(self.within(CONNECT_TIMEOUT, dialling).await?);
+        let mut reader = Reader::new(&self.io, &stream);
+        self.send_hello(&stream).await?;
         let answer = reader.next(MAX_STRANGERS_FRAME_BYTES);
         let (header, body) = self.within(self.session_timeout, answer).await?;
-        Ok((socket, reader, read_hello(&header, &body)?))
+        Ok((stream, reader, read_hello(&header, &body)?))
     }
 
-    async fn send_hello(&self, socket: &Socket) -> io::Result<()> {
-        self.io.send(socket, &mut vec![wire::encode(HELLO_VERSION, &seal(&self.me))], false).await
+    async fn send_hello(&self, stream: &Stream) -> io::Result<()> {
+        stream.send(&self.io, &mut vec![wire::encode(HELLO_VERSION, &seal(&self.me))], false).await
     }
 
-    async fn serve(&self, socket: &Socket, client: &ControllerClient) -> io::Result<()> {
-        let (mut reader, mut replies) = (Reader::new(&self.io, socket), Encoder::new());
+    async fn serve(
+        &self,
+        socket: Socket,
+        listener: Arc<str>,
+        client: &ControllerClient,
+    ) -> io::Result<()> {
+        let Ok((stream, _caller)) = self.transport.accept(&self.io, listener, socket).await else {
+            return Ok(());
+        };
+        let stream = &Rc::new(stream);
+        let (mut reader, mut replies) = (Reader::new(&self.io, stream), Encoder::new());
         let mut patience = self.session_timeout;
         loop {
             let (header, body) =
                 self.within(patience, reader.next(MAX_STRANGERS_FRAME_BYTES)).await?;
             if header.api_key == PEER_API {
                 let peer = read_hello(&header, &body)?;
-                self.send_hello(socket).await?;
+                self.send_hello(stream).await?;
                 return match peer.incarnation == self.me.incarnation {
                     true => Ok(()),
-                    false => link::run(self, socket, reader, peer, false).await,
+                    false => link::run(self, stream, reader, peer, false).await,
                 };
             }
             let answered = api::answer_on_controller(&self.io, client, &header, body, &mut replies);
             answered.await.map_err(wire::invalid)?;
             patience = IDLE_TOOL_TIMEOUT;
-            self.within(patience, self.io.send(socket, &mut vec![replies.take().0], false)).await?;
+            self.within(patience, stream.send(&self.io, &mut vec![replies.take().0], false))
+                .await?;
         }
     }
 
@@ -241,8 +268,8 @@ fn is_refusal(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::ConnectionRefused
 }
 
-fn log_failure(socket: &Socket, error: &io::Error) {
+fn log_failure(address: SocketAddr, error: &io::Error) {
     if error.kind() == io::ErrorKind::InvalidData {
-        tracing::warn!("closing the controller connection with {:?}: {error}", socket.peer_addr());
+        tracing::warn!("closing the controller connection with {address}: {error}");
     }
 }

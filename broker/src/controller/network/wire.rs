@@ -1,12 +1,12 @@
 //! Frames on the controller listener. Nodes use Kafka's request framing in both directions, with
 //! a private API key and a sealed body.
 
-use std::io;
+use std::{io, rc::Rc};
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use corelane_protocol::{ApiKey, RequestHeader};
 
-use crate::platform::{Io, Socket};
+use crate::{platform::Io, transport::Stream};
 
 pub(super) const PEER_API: ApiKey = ApiKey(0x7C00);
 /// A greeting, or a tool's request.
@@ -30,13 +30,13 @@ pub(super) fn encode(version: i16, sealed: &[u8]) -> Bytes {
 
 pub(super) struct Reader {
     io: Io,
-    socket: Socket,
+    stream: Rc<Stream>,
     buffer: BytesMut,
 }
 
 impl Reader {
-    pub fn new(io: &Io, socket: &Socket) -> Self {
-        Self { io: io.clone(), socket: socket.clone(), buffer: BytesMut::new() }
+    pub fn new(io: &Io, stream: &Rc<Stream>) -> Self {
+        Self { io: io.clone(), stream: stream.clone(), buffer: BytesMut::new() }
     }
 
     pub async fn next(&mut self, max_bytes: usize) -> io::Result<(RequestHeader, Bytes)> {
@@ -61,7 +61,7 @@ impl Reader {
                 self.buffer.reserve(self.buffer.len().max(MIN_READ_BYTES));
             }
             let (count, buffer) =
-                self.io.recv(&self.socket, std::mem::take(&mut self.buffer)).await;
+                self.stream.recv(&self.io, std::mem::take(&mut self.buffer)).await;
             self.buffer = buffer;
             if count? == 0 {
                 return Err(io::ErrorKind::UnexpectedEof.into());

@@ -139,7 +139,7 @@ impl OsCore {
     }
 
     /// Runs a blocking call on a helper thread. It runs even if this future is dropped.
-    async fn off_core<T: Send + 'static>(
+    pub async fn off_core<T: Send + 'static>(
         &self,
         call: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
