@@ -7,12 +7,12 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::compare::{self, child};
+use crate::compare::{self, child, study};
 use crate::measure::{Plan, Subject, measure};
 use crate::usage::Processes;
 use crate::warm_up::WarmUp;
 use crate::workload::{Name, Overrides, positive};
-use crate::{interrupt, report};
+use crate::{interrupt, report, tls};
 
 /// A load generator for Kafka-protocol clusters that checks every record.
 #[derive(Parser)]
@@ -38,6 +38,13 @@ enum Command {
         #[command(flatten)]
         common: Common,
     },
+    /// Start Corelane under different conditions, and measure what each costs
+    Study {
+        #[command(flatten)]
+        options: study::Options,
+        #[command(flatten)]
+        common: Common,
+    },
     #[command(name = child::SUBCOMMAND, hide = true)]
     Child(child::Options),
 }
@@ -55,6 +62,9 @@ struct RunOptions {
         default_value = "localhost:9092"
     )]
     bootstrap_server: Vec<String>,
+    /// Certificates to trust, for addresses that start with tls://
+    #[arg(long, value_name = "PEM_FILE")]
+    tls_ca: Option<PathBuf>,
     /// Processes of brokers on this machine, to report their CPU and memory
     #[arg(long, value_name = "PID,...", value_delimiter = ',')]
     broker_pid: Vec<u32>,
@@ -104,6 +114,9 @@ pub fn main() -> Result<()> {
         Command::Compare { options, common } => {
             prepare().and_then(|()| compare::run(&options, &common))
         }
+        Command::Study { options, common } => {
+            prepare().and_then(|()| study::run(&options, &common))
+        }
         Command::Child(options) => child::become_broker(&options),
     }
 }
@@ -118,7 +131,13 @@ fn prepare() -> Result<()> {
 }
 
 fn run(options: RunOptions, common: &Common) -> Result<()> {
+    if let Some(path) = &options.tls_ca {
+        let trusted = std::fs::read(path).map_err(Into::into).and_then(|pem| tls::trust(&pem));
+        trusted.with_context(|| format!("cannot use {}", path.display()))?;
+    }
+    let is_encrypted = options.bootstrap_server.iter().all(|it| it.starts_with(tls::SCHEME));
     let workloads = options.workloads.iter().map(|&name| {
+        ensure!(is_encrypted || !name.needs_tls(), "{name} needs addresses that start with tls://");
         ensure!(!name.kills_a_node(), "{name} kills a broker, so only `compare` can run it");
         common.overrides.apply(name)
     });

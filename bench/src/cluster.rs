@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::io::{BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -25,10 +25,12 @@ use corelane_protocol::messages::metadata::{
 use corelane_protocol::{Encoder, ErrorCode, Request, frame};
 
 use crate::interrupt::wait_for;
+use crate::tls::{self, Channel};
 
 pub const CLIENT_ID: &str = "bench";
 /// No reply that the benchmark asks for comes near this.
 pub const MAX_REPLY_BYTES: usize = 256 << 20;
+const READ_BUFFER_BYTES: usize = 8 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 pub const REQUEST_TIMEOUT_MS: i32 = REQUEST_TIMEOUT.as_millis() as i32;
@@ -36,16 +38,22 @@ const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 /// A connection to one broker, whose API versions are known.
 pub struct Connection {
-    stream: BufReader<TcpStream>,
+    stream: Channel<TcpStream>,
     versions: Vec<ApiVersion>,
 }
 
 impl Connection {
     pub fn open(address: &str) -> Result<Self> {
-        let stream = connect(address).with_context(|| format!("cannot connect to {address}"))?;
+        let encrypted = address.strip_prefix(tls::SCHEME);
+        let stream = connect(encrypted.unwrap_or(address))
+            .with_context(|| format!("cannot connect to {address}"))?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(REQUEST_TIMEOUT))?;
-        let mut connection = Self { stream: BufReader::new(stream), versions: Vec::new() };
+        let stream = match encrypted.and_then(|address| address.rsplit_once(':')) {
+            Some((host, _)) => Channel::encrypted(stream, host.trim_matches(['[', ']']))?,
+            None => Channel::plain(stream, READ_BUFFER_BYTES),
+        };
+        let mut connection = Self { stream, versions: Vec::new() };
         let reply = connection.exchange(0, &ApiVersionsRequest::default());
         connection.versions =
             reply.with_context(|| format!("{address} does not answer as Kafka does"))?.api_keys;
@@ -62,10 +70,11 @@ impl Connection {
             .with_context(|| format!("the broker does not serve {:?} {wanted:?}", R::KEY))
     }
 
-    pub fn into_nonblocking(self) -> Result<mio::net::TcpStream> {
-        let stream = self.stream.into_inner();
-        stream.set_nonblocking(true)?;
-        Ok(mio::net::TcpStream::from_std(stream))
+    pub fn into_nonblocking(self) -> Result<Channel<mio::net::TcpStream>> {
+        Ok(self.stream.convert(|stream| {
+            stream.set_nonblocking(true)?;
+            Ok(mio::net::TcpStream::from_std(stream))
+        })?)
     }
 
     pub fn ask<R: Request>(
@@ -84,7 +93,8 @@ impl Connection {
     pub fn send<R: Request>(&mut self, version: i16, request: &R) -> Result<()> {
         let mut out = Encoder::new();
         frame::encode_request(&mut out, 0, CLIENT_ID, version, request);
-        Ok(self.stream.get_mut().write_all(&out.take().0)?)
+        self.stream.write_all(&out.take().0)?;
+        Ok(self.stream.flush()?)
     }
 
     pub fn receive<R: Request>(&mut self, version: i16) -> Result<R::Response> {
@@ -264,7 +274,7 @@ impl Cluster {
         wait_for("a coordinator", RETRY_PAUSE, || {
             let reply = self.ask_any(1..=3, &request)?;
             match reply.error_code {
-                ErrorCode::NONE => Ok(Some(address(&reply.host, reply.port))),
+                ErrorCode::NONE => Ok(Some(self.address(&reply.host, reply.port))),
                 ErrorCode::COORDINATOR_NOT_AVAILABLE => Ok(None),
                 code => bail!("cannot find the coordinator of {key}: {code}"),
             }
@@ -295,12 +305,12 @@ impl Cluster {
         };
         let reply = self.ask_any(4..=12, &request)?;
         let brokers = reply.brokers.iter();
-        self.brokers = brokers.map(|b| (b.node_id, address(&b.host, b.port))).collect();
+        self.brokers = brokers.map(|b| (b.node_id, self.address(&b.host, b.port))).collect();
         Ok(reply)
     }
 
     /// Asks one broker after another, starting with those that answered before.
-    fn ask_any<R: Request>(
+    pub fn ask_any<R: Request>(
         &mut self,
         versions: RangeInclusive<i16>,
         request: &R,
@@ -332,10 +342,15 @@ impl Cluster {
         }
         reply.with_context(|| format!("no answer to {:?} from {address}", R::KEY))
     }
-}
 
-fn address(host: &str, port: i32) -> String {
-    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+    fn address(&self, host: &str, port: i32) -> String {
+        let is_encrypted = self.bootstrap.iter().any(|first| first.starts_with(tls::SCHEME));
+        let scheme = if is_encrypted { tls::SCHEME } else { "" };
+        match host.contains(':') {
+            true => format!("{scheme}[{host}]:{port}"),
+            false => format!("{scheme}{host}:{port}"),
+        }
+    }
 }
 
 /// The partitions that each leader leads.

@@ -34,6 +34,7 @@ pub enum Metric {
     StartUpMs,
     IdleMib,
     LoadedMib,
+    CleanedMib,
 }
 
 impl Metric {
@@ -64,6 +65,7 @@ impl Metric {
             Self::StartUpMs => "start-up, ms",
             Self::IdleMib => "resident when idle, MiB",
             Self::LoadedMib => "resident after load, MiB",
+            Self::CleanedMib => "cleaned away, MiB",
         }
     }
 

@@ -15,6 +15,7 @@ mod measure;
 mod progress;
 mod report;
 mod rounds;
+mod tls;
 mod usage;
 mod warm_up;
 mod workload;

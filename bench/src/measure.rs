@@ -127,15 +127,13 @@ fn measure_records(
     plan: Plan,
     warm_up: WarmUp,
 ) -> Result<Outcome> {
-    let ballast = subject.data_dirs.first().and_then(|dir| dir.parent());
-    let ballast = ballast.map(|dir| Ballast::new(dir, plan.round_bytes)).transpose()?;
-    let mut run = Run { subject, workload, plan, ballast, topic: None, records_checked: 0 };
+    let mut run = Run::new(subject, workload, plan)?;
     let outcome = rounds::run(&mut run, subject, workload, plan, warm_up)?;
     run.topic.map(|topic| topic.delete(subject)).transpose()?;
     Ok(outcome)
 }
 
-struct Run<'a> {
+pub struct Run<'a> {
     subject: &'a Subject,
     workload: &'a Workload,
     plan: Plan,
@@ -146,8 +144,34 @@ struct Run<'a> {
 
 impl Rounds for Run<'_> {
     fn round(&mut self, title: &str, rate: Option<u32>) -> Result<Figures> {
+        self.round_with(title, rate, || Ok(()))
+    }
+
+    fn records_checked(&self) -> u64 {
+        self.records_checked
+    }
+}
+
+impl<'a> Run<'a> {
+    pub fn new(subject: &'a Subject, workload: &'a Workload, plan: Plan) -> Result<Self> {
+        let ballast = subject.data_dirs.first().and_then(|dir| dir.parent());
+        let ballast = ballast.map(|dir| Ballast::new(dir, plan.round_bytes)).transpose()?;
+        Ok(Self { subject, workload, plan, ballast, topic: None, records_checked: 0 })
+    }
+
+    pub fn plan(&self) -> Plan {
+        self.plan
+    }
+
+    /// A round in which `at_start` is called just before the load begins.
+    pub fn round_with(
+        &mut self,
+        title: &str,
+        rate: Option<u32>,
+        at_start: impl FnOnce() -> Result<()>,
+    ) -> Result<Figures> {
         progress::status(format_args!("{title}: preparing"));
-        let is_fetch = self.workload.name == Name::Fetch;
+        let is_fetch = self.workload.name.only_reads();
         let mut topic = self.take_topic(title, is_fetch)?;
         if let Some(ballast) = &mut self.ballast {
             ballast.refill()?;
@@ -156,6 +180,7 @@ impl Rounds for Run<'_> {
         let processes = &self.subject.processes;
 
         let meter = Meter::start(processes)?;
+        at_start()?;
         match is_fetch {
             true => self.fetch(&mut topic)?,
             false => self.produce(&mut topic, title, rate, self.plan)?,
@@ -180,12 +205,6 @@ impl Rounds for Run<'_> {
         Ok(figures)
     }
 
-    fn records_checked(&self) -> u64 {
-        self.records_checked
-    }
-}
-
-impl Run<'_> {
     /// The last round's topic, unless it has grown so large that it is better replaced.
     fn take_topic(&mut self, title: &str, is_fetch: bool) -> Result<Topic> {
         match self.topic.take() {

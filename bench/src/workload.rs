@@ -38,6 +38,10 @@ pub enum Name {
     Settle,
     /// 200 transactions of one record a second
     Transactions,
+    /// As 16k, over TLS
+    TlsIngest,
+    /// As fetch, over TLS
+    TlsFetch,
     /// Three replicas; 4 batches of 16 KB a request
     Replicated,
     /// Three replicas; 1 KB at 500 requests a second, with a live consumer
@@ -49,7 +53,7 @@ pub enum Name {
 }
 
 impl Name {
-    pub const SINGLE_NODE: [Self; 10] = [
+    pub const SINGLE_NODE: [Self; 12] = [
         Self::Tiny,
         Self::Batch16k,
         Self::Keyed,
@@ -60,9 +64,19 @@ impl Name {
         Self::Commits,
         Self::Settle,
         Self::Transactions,
+        Self::TlsIngest,
+        Self::TlsFetch,
     ];
     pub const THREE_NODES: [Self; 4] =
         [Self::Replicated, Self::ReplicatedLatency, Self::Failover, Self::FailoverController];
+
+    pub fn only_reads(self) -> bool {
+        matches!(self, Self::Fetch | Self::TlsFetch)
+    }
+
+    pub fn needs_tls(self) -> bool {
+        matches!(self, Self::TlsIngest | Self::TlsFetch)
+    }
 
     pub fn kills_a_node(self) -> bool {
         matches!(self, Self::Failover | Self::FailoverController)
@@ -147,7 +161,7 @@ impl Workload {
                 partitions: 50,
                 ..base
             },
-            Name::Batch16k => base,
+            Name::Batch16k | Name::TlsIngest => base,
             Name::Keyed => Self {
                 record_bytes: 100,
                 records_per_batch: 4,
@@ -163,7 +177,7 @@ impl Workload {
                 topic_settings: setting("flush.messages", "1"),
                 ..base
             },
-            Name::Fetch => Self { partitions: 8, ..base },
+            Name::Fetch | Name::TlsFetch => Self { partitions: 8, ..base },
             Name::Latency => Self {
                 records_per_batch: 1,
                 connections: 1,
@@ -254,7 +268,7 @@ impl Workload {
             self.partitions
         );
         ensure!(
-            self.name != Name::Fetch || (self.rate.is_none() && !self.live_consumer),
+            !self.name.only_reads() || (self.rate.is_none() && !self.live_consumer),
             "fetch reads a filled topic flat out, so --rate and --live-consumer do not apply"
         );
         let batch_bytes = self.record_bytes.saturating_mul(self.records_per_batch);

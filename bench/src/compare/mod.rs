@@ -4,6 +4,7 @@ pub mod child;
 mod failover;
 mod nodes;
 mod results;
+pub mod study;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -40,6 +41,13 @@ pub struct Options {
     /// Measure just one system
     #[arg(long, value_name = "SYSTEM")]
     only: Option<System>,
+    #[command(flatten)]
+    host: Host,
+}
+
+/// Where and how the brokers run.
+#[derive(Args)]
+struct Host {
     /// The corelane binary [default: the one beside this program]
     #[arg(long, value_name = "PATH")]
     corelane: Option<PathBuf>,
@@ -73,6 +81,12 @@ impl Options {
         if system == System::Kafka {
             return Ok(Some(Program::Kafka(KafkaJars::fetch()?)));
         }
+        self.host.corelane().map(Some)
+    }
+}
+
+impl Host {
+    fn corelane(&self) -> Result<Program> {
         let binary = match &self.corelane {
             Some(path) => std::path::absolute(path)?,
             None => std::env::current_exe()?.with_file_name("corelane"),
@@ -82,33 +96,43 @@ impl Options {
             "{} does not exist; run `cargo build --release`, or pass --corelane PATH",
             binary.display()
         );
-        Ok(Some(Program::Corelane(binary)))
+        Ok(Program::Corelane(binary))
+    }
+
+    /// Moves this thread to the load's CPUs, and returns where the brokers' folders go.
+    fn enter(&self) -> Result<PathBuf> {
+        self.broker_cpus.ensure_allowed("--broker-cpus")?;
+        self.load_cpus.ensure_allowed("--load-cpus")?;
+        self.load_cpus.pin_this_thread()?;
+        Ok(self.data_dir.clone().unwrap_or_else(std::env::temp_dir))
     }
 }
 
 pub fn run(options: &Options, common: &Common) -> Result<()> {
-    let mut by_cluster_size = BTreeMap::<usize, Vec<Workload>>::new();
+    let mut by_cluster = BTreeMap::<(bool, usize), Vec<Workload>>::new();
     for &name in options.names() {
         let workload = common.overrides.apply(name)?;
         ensure!(
             !name.kills_a_node() || (workload.replicas >= 3 && workload.idempotent),
             "{name} needs idempotent producers and at least 3 replicas"
         );
-        by_cluster_size.entry(workload.replicas).or_default().push(workload);
+        by_cluster.entry((name.needs_tls(), workload.replicas)).or_default().push(workload);
     }
-    options.broker_cpus.ensure_allowed("--broker-cpus")?;
-    options.load_cpus.ensure_allowed("--load-cpus")?;
     let (corelane, kafka) = (options.program(System::Corelane)?, options.program(System::Kafka)?);
-    options.load_cpus.pin_this_thread()?;
-
-    let parent_dir = &options.data_dir.clone().unwrap_or_else(std::env::temp_dir);
-    let setup = Setup { parent_dir, cpus: &options.broker_cpus, settings: &options.broker_setting };
+    let (host, parent_dir) = (&options.host, &options.host.enter()?);
     let mut comparisons = Vec::new();
-    for (&nodes, workloads) in &by_cluster_size {
+    for (&(has_tls, nodes), workloads) in &by_cluster {
+        let setup =
+            Setup { parent_dir, cpus: &host.broker_cpus, settings: &host.broker_setting, has_tls };
         let run = |program: &Option<Program>| {
             program.as_ref().map(|p| run_system(p, &setup, nodes, workloads, common)).transpose()
         };
-        comparisons.push(Comparison { nodes, corelane: run(&corelane)?, kafka: run(&kafka)? });
+        comparisons.push(Comparison {
+            nodes,
+            has_tls,
+            corelane: run(&corelane)?,
+            kafka: run(&kafka)?,
+        });
     }
     publish(&comparisons, options, common)
 }
@@ -153,7 +177,7 @@ fn start_at_rest(nodes: &mut Nodes) -> Result<Figures> {
 }
 
 fn publish(comparisons: &[Comparison], options: &Options, common: &Common) -> Result<()> {
-    let Options { broker_cpus, load_cpus, broker_setting, .. } = options;
+    let Host { broker_cpus, load_cpus, broker_setting, .. } = &options.host;
     let with_targets = broker_cpus.0.len() == 1;
     let rows: Vec<_> = comparisons.iter().flat_map(|c| c.rows(with_targets)).collect();
     let outcomes = comparisons.iter().flat_map(Comparison::runs).flat_map(|run| &run.workloads);

@@ -14,6 +14,7 @@ use crate::cluster::Cluster;
 use crate::interrupt::wait_for;
 use crate::kafka::KafkaJars;
 use crate::measure::Subject;
+use crate::tls;
 use crate::usage::Processes;
 
 /// What `kafka-server-start.sh` passes, and a log that costs Kafka nothing.
@@ -74,12 +75,15 @@ pub struct Setup<'a> {
     pub parent_dir: &'a Path,
     pub cpus: &'a Cpus,
     pub settings: &'a [(String, String)],
+    /// Whether clients get a listener of their own, with TLS.
+    pub has_tls: bool,
 }
 
 struct Node {
     id: i32,
     address: String,
     controller_address: String,
+    tls_address: Option<String>,
     dir: PathBuf,
     process: Option<Child>,
 }
@@ -91,6 +95,15 @@ impl Node {
 
     fn log_file(&self) -> PathBuf {
         self.dir.join("output.log")
+    }
+
+    fn key_store(&self) -> PathBuf {
+        self.dir.join("key-store.pem")
+    }
+
+    fn client_address(&self) -> String {
+        let encrypted = self.tls_address.as_ref().map(|it| format!("{}{it}", tls::SCHEME));
+        encrypted.unwrap_or_else(|| self.address.clone())
     }
 
     fn data_dir(&self) -> PathBuf {
@@ -119,6 +132,16 @@ impl Node {
              log.initial.task.delay.ms=100\n",
             data_dir.display(),
         );
+        if let Some(tls_address) = &self.tls_address {
+            text += &format!(
+                "listeners=PLAINTEXT://{address},CONTROLLER://{controller_address},SSL://{tls_address}\n\
+                 advertised.listeners=PLAINTEXT://{address},SSL://{tls_address}\n\
+                 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL\n\
+                 ssl.keystore.type=PEM\n\
+                 ssl.keystore.location={}\n",
+                self.key_store().display(),
+            );
+        }
         text.extend(extra.iter().map(|(key, value)| format!("{key}={value}\n")));
         text
     }
@@ -160,20 +183,24 @@ impl<'a> Nodes<'a> {
         let parent = std::path::absolute(setup.parent_dir)?;
         let dir = TempDir::with_prefix_in("corelane-bench-", &parent)
             .with_context(|| format!("cannot make a folder in {}", parent.display()))?;
-        let addresses = free_addresses(2 * count)?;
-        let node = |(id, pair): (i32, &[String])| Node {
+        let addresses = free_addresses(3 * count)?;
+        let node = |(id, own): (i32, &[String])| Node {
             id,
-            address: pair[0].clone(),
-            controller_address: pair[1].clone(),
+            address: own[0].clone(),
+            controller_address: own[1].clone(),
+            tls_address: setup.has_tls.then(|| own[2].clone()),
             dir: dir.path().join(format!("node-{id}")),
             process: None,
         };
-        let nodes: Vec<_> = (1..).zip(addresses.chunks(2)).map(node).collect();
+        let nodes: Vec<_> = (1..).zip(addresses.chunks(3)).map(node).collect();
         let voters: Vec<_> =
             nodes.iter().map(|node| format!("{}@{}", node.id, node.controller_address)).collect();
         for node in &nodes {
             fs::create_dir(&node.dir)?;
             fs::write(node.properties_file(), node.properties(&voters, setup.settings))?;
+            if setup.has_tls {
+                fs::write(node.key_store(), tls::loopback_key_store()?)?;
+            }
             program.format(&node.properties_file())?;
         }
         Ok(Self { program, cpus: setup.cpus, nodes, _dir: dir })
@@ -216,7 +243,7 @@ impl<'a> Nodes<'a> {
         let running = self.nodes.iter().filter_map(|node| node.process.as_ref());
         Subject {
             label: self.program.label().to_owned(),
-            bootstrap: self.nodes.iter().map(|node| node.address.clone()).collect(),
+            bootstrap: self.nodes.iter().map(Node::client_address).collect(),
             processes: Processes(running.map(Child::id).collect()),
             data_dirs: self.nodes.iter().map(Node::data_dir).collect(),
         }

@@ -13,7 +13,9 @@ fn workload_targets(name: Name) -> &'static [(Metric, f64)] {
     match name {
         Name::Tiny | Name::Batch16k => &[(Metric::BrokerCpuSPerGib, 3.0)],
         Name::Keyed | Name::Replicated => &[(Metric::BrokerCpuSPerGib, 5.0)],
-        Name::Batch1m | Name::Synced => &[(Metric::BrokerCpuSPerGib, 2.0)],
+        Name::Batch1m | Name::Synced | Name::TlsIngest | Name::TlsFetch => {
+            &[(Metric::BrokerCpuSPerGib, 2.0)]
+        }
         Name::Fetch => &[(Metric::BrokerCpuSPerGib, 1.0)],
         Name::Latency => &[(Metric::ReplyP99Ms, 4.0)],
         Name::Commits => &[(Metric::BrokerCpuUsPerCommit, 3.0)],
@@ -37,6 +39,7 @@ pub struct SystemRun {
 #[derive(Debug, Serialize)]
 pub struct Comparison {
     pub nodes: usize,
+    pub has_tls: bool,
     pub corelane: Option<SystemRun>,
     pub kafka: Option<SystemRun>,
 }
@@ -61,6 +64,7 @@ impl Comparison {
     pub fn rows(&self, with_targets: bool) -> Vec<Row> {
         let systems = [self.corelane.as_ref(), self.kafka.as_ref()];
         let (section, targets) = match self.nodes {
+            nodes if self.has_tls => (format!("{nodes} with TLS"), &[][..]),
             1 if with_targets => ("1 node".to_owned(), &SINGLE_NODE_TARGETS[..]),
             1 => ("1 node".to_owned(), &[][..]),
             nodes => (format!("{nodes} nodes"), &[][..]),
@@ -131,7 +135,7 @@ mod tests {
 
     fn compare(workload: &Workload, kafka_cpu: f64) -> Vec<Row> {
         let (corelane, kafka) = (run(workload, 200.0, 10.0), run(workload, 100.0, kafka_cpu));
-        Comparison { nodes: 1, corelane, kafka }.rows(true)
+        Comparison { nodes: 1, has_tls: false, corelane, kafka }.rows(true)
     }
 
     #[test]

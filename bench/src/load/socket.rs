@@ -9,12 +9,13 @@ use mio::net::TcpStream;
 use mio::{Interest, Registry, Token};
 
 use crate::cluster::{Connection, MAX_REPLY_BYTES};
+use crate::tls::Channel;
 
 const SIZE_PREFIX: usize = 4;
 const FIRST_INBOX_BYTES: usize = 16 << 10;
 
 pub struct Socket {
-    stream: TcpStream,
+    stream: Channel<TcpStream>,
     readable: bool,
     writable: bool,
     peer_closed: bool,
@@ -26,7 +27,7 @@ pub struct Socket {
 impl Socket {
     pub fn register(connection: Connection, registry: &Registry, token: Token) -> Result<Self> {
         let mut stream = connection.into_nonblocking()?;
-        registry.register(&mut stream, token, Interest::READABLE | Interest::WRITABLE)?;
+        registry.register(stream.socket(), token, Interest::READABLE | Interest::WRITABLE)?;
         let inbox = BytesMut::zeroed(FIRST_INBOX_BYTES);
         Ok(Self { stream, readable: false, writable: true, peer_closed: false, inbox, filled: 0 })
     }
@@ -39,7 +40,9 @@ impl Socket {
 
     /// Writes what fits of `bytes`, and says how much that was.
     pub fn send(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if !self.writable || bytes.is_empty() {
+        if self.writable && self.stream.is_encrypted() {
+            return self.send_encrypted(bytes);
+        } else if !self.writable || bytes.is_empty() {
             return Ok(0);
         }
         let sent = match self.stream.write(bytes) {
@@ -47,6 +50,21 @@ impl Socket {
             result => result?,
         };
         self.writable = sent == bytes.len();
+        Ok(sent)
+    }
+
+    fn send_encrypted(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut sent = 0;
+        let mut write_all = || {
+            while sent < bytes.len() {
+                sent += self.stream.write(&bytes[sent..])?;
+            }
+            self.stream.flush()
+        };
+        match write_all() {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => self.writable = false,
+            outcome => outcome?,
+        }
         Ok(sent)
     }
 
@@ -63,7 +81,8 @@ impl Socket {
                 result => result?,
             };
             // A short read emptied the socket, but an end of stream raises no second event.
-            self.readable = read == space.len() || (self.peer_closed && read > 0);
+            self.readable = read == space.len()
+                || (read > 0 && (self.peer_closed || self.stream.is_encrypted()));
             self.filled += read;
             self.deliver(&mut on_frame)?;
         }
