@@ -7,6 +7,8 @@ mod connection;
 mod controller;
 mod coordinator;
 mod group;
+mod logging;
+mod metrics;
 mod node;
 mod partition;
 pub mod platform;

@@ -7,9 +7,8 @@ use std::{
 };
 
 use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
-use tracing::Level;
 
-use super::start::StartError;
+use super::{log_options::LogOptions, start::StartError};
 use crate::platform::{self, CoreSpec, EngineChoice, Io};
 
 pub(super) const MAX_NODES: u16 = 9;
@@ -21,7 +20,7 @@ pub(super) struct LocalCluster<'a> {
     /// The brokers take ports from here on, and the controllers those after them.
     pub first_port: u16,
     pub overrides: &'a [(String, String)],
-    pub log_level: Level,
+    pub log: LogOptions,
 }
 
 impl LocalCluster<'_> {
@@ -65,7 +64,7 @@ impl LocalCluster<'_> {
 
     fn spawn(&self, node: u16) -> io::Result<Child> {
         let mut command = Command::new(env::current_exe()?);
-        command.args(["--log-level", self.log_level.as_str(), "start", "--launched-as"]);
+        command.args(self.log.to_arguments()).args(["start", "--launched-as"]);
         command.arg(node.to_string());
         for (key, value) in self.settings(node) {
             command.arg("--override").arg(format!("{key}={value}"));

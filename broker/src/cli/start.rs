@@ -12,9 +12,10 @@ use std::{
     sync::Arc,
 };
 
-use tracing::Level;
-
-use super::local_cluster::{self, LocalCluster, MAX_NODES};
+use super::{
+    local_cluster::{self, LocalCluster, MAX_NODES},
+    log_options::{AuditFileError, LogOptions},
+};
 use crate::{
     config::{Config, ConfigError, SettingsFile},
     node::{
@@ -52,6 +53,8 @@ pub(super) enum StartError {
     #[error(transparent)]
     Config(#[from] ConfigError),
     #[error(transparent)]
+    AuditFile(#[from] AuditFileError),
+    #[error(transparent)]
     Layout(#[from] LayoutError),
     #[error("cannot start the first core: {0}")]
     Platform(io::Error),
@@ -65,15 +68,16 @@ pub(super) enum StartError {
     LocalNode(usize),
 }
 
-pub(super) fn run(arguments: &Arguments, log_level: Level) -> Result<(), StartError> {
+pub(super) fn run(arguments: &Arguments, log: LogOptions) -> Result<(), StartError> {
     let Arguments { file, overrides, nodes, port, launched_as } = arguments;
     if let Some(nodes) = *nodes {
-        return LocalCluster { nodes, first_port: *port, overrides, log_level }.run();
+        return LocalCluster { nodes, first_port: *port, overrides, log }.run();
     }
     if launched_as.is_some() {
         local_cluster::end_with_launcher()?;
     }
-    let config = Arc::new(load_config(file.as_deref(), overrides)?);
+    let config = load_config_then(file.as_deref(), overrides, |it| log.follow_settings(it))?;
+    let config = Arc::new(config);
     let layout = Layout::plan(&config, &platform::available_cpus())?;
     let (engine, controller) = (config.io_engine, layout.controller.clone());
     let outcome =
@@ -85,6 +89,15 @@ pub(super) fn load_config(
     file: Option<&Path>,
     overrides: &[(String, String)],
 ) -> Result<Config, StartError> {
+    load_config_then(file, overrides, |_| Ok(()))
+}
+
+/// `before_warnings` can set up the log that they go to.
+fn load_config_then(
+    file: Option<&Path>,
+    overrides: &[(String, String)],
+    before_warnings: impl FnOnce(&Config) -> Result<(), AuditFileError>,
+) -> Result<Config, StartError> {
     let file = file.map(|path| match read_bounded(path) {
         Ok(content) => Ok((path.to_string_lossy(), content)),
         Err(source) => Err(StartError::Unreadable { path: path.to_owned(), source }),
@@ -93,6 +106,7 @@ pub(super) fn load_config(
     let file = file.as_ref().map(|(name, content)| SettingsFile { name, content });
     let mut warnings = Vec::new();
     let config = Config::load(file, overrides, &mut warnings);
+    config.as_ref().map_or(Ok(()), before_warnings)?;
     for warning in warnings {
         tracing::warn!("{warning}");
     }

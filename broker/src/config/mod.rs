@@ -79,6 +79,7 @@ impl Config {
         check_log_dirs(&config)?;
         check_groups(&config)?;
         live::warn_of_throttles(&config, warnings);
+        table::admin::check(&config)?;
         listeners::check(&config)?;
         listeners::refuse_security(&config)?;
         quorum::check(&config)?;

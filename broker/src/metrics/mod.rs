@@ -1,0 +1,3 @@
+//! What the node counts and measures.
+
+pub(crate) mod events;
