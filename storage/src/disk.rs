@@ -68,4 +68,8 @@ pub trait Disk: Clone + 'static {
 
     /// Lets the core's other work run. Long jobs call it between slices.
     async fn pause(&self);
+
+    /// As `pause`, for background work in a task of its own: while the core has other work, this
+    /// also rests for long enough to keep all such tasks to their share of its time.
+    async fn pace(&self);
 }

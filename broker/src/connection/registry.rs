@@ -43,6 +43,11 @@ impl Connections {
         }
     }
 
+    /// The bytes in use, and the budget.
+    pub(crate) fn memory_use(&self) -> (usize, usize) {
+        (self.memory.used() + self.read_ahead.used(), self.memory.total() + self.read_ahead.total())
+    }
+
     /// The connection is watched for as long as the result lives.
     pub(super) fn register(shard: &Rc<Shard>, socket: &Socket) -> Rc<Activity> {
         let activity = Rc::new(Activity {

@@ -33,6 +33,7 @@ where
     R: Send + 'static,
     Work: Future<Output = Result<R, ErrorCode>> + 'static,
 {
+    shard.count_routed(route.core != shard.core);
     if route.core == shard.core {
         return work(Coordinator::of(shard, route.partition)?).await;
     }

@@ -5,6 +5,7 @@ mod follow;
 mod isr;
 mod journal;
 mod lead;
+pub(crate) mod load;
 mod offsets;
 mod read;
 mod receipts;
@@ -85,6 +86,7 @@ struct State {
     /// Appended since watches last heard of the partition.
     unannounced_bytes: usize,
     applicants: Applicants,
+    load: load::PartitionLoad,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,6 +142,7 @@ impl Partition {
             watches: Slab::new(),
             unannounced_bytes: 0,
             applicants: Applicants::default(),
+            load: Default::default(),
         };
         let (role_changed, alarm_moved) = (Notify::new(), Notify::new());
         let partition = Rc::new(Self {

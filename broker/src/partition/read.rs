@@ -193,6 +193,7 @@ impl Partition {
                 };
             }
         }
+        self.with(|state| state.load.count_fetch(records.len()));
         taken.bytes += records.len();
         taken.copied_bytes += records.in_memory.len();
         fetched.records = records;

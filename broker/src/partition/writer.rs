@@ -42,6 +42,7 @@ impl Partition {
             state.records_since_sync = 0;
         }
         state.unannounced_bytes += batch.header.size();
+        state.load.count_batch(&batch.header);
         let (rolled, generation) =
             self.log.with(|log| (log.append(batch, now_ms), log.generation()));
 

@@ -8,8 +8,9 @@ use corelane_storage::{DirEntry, Disk, OpenMode};
 use futures_lite::future;
 
 use super::{
-    CoreSpec, File, FileLock, Instant, Listener, Receiver, Reply, ReplyTo, Sender, Sleep, Socket,
-    handles::Holds, mailbox, os::OsCore, scheduler::Scheduler, tasks::BoxedTask,
+    CoreLoad, CoreSpec, DEFAULT_RING_ENTRIES, File, FileLock, Instant, Listener, Receiver, Reply,
+    ReplyTo, Sender, Sleep, Socket, handles::Holds, mailbox, os::OsCore, scheduler::Scheduler,
+    tasks::BoxedTask,
 };
 
 /// Everything that code on a core can do to the outside. It stays on its core.
@@ -56,9 +57,23 @@ impl Io {
         Main: FnOnce(Io) -> Run + Send + 'static,
         Run: Future<Output = ()> + 'static,
     {
+        self.start_core_with_ring(spec, DEFAULT_RING_ENTRIES, main)
+    }
+
+    /// As `start_core`, with a submission queue of this size if the engine has one.
+    pub fn start_core_with_ring<Main, Run>(
+        &self,
+        spec: CoreSpec,
+        ring_entries: u32,
+        main: Main,
+    ) -> io::Result<impl Future<Output = ()> + use<Main, Run>>
+    where
+        Main: FnOnce(Io) -> Run + Send + 'static,
+        Run: Future<Output = ()> + 'static,
+    {
         let (on_end, ended) = self.reply::<()>();
         let main: CoreMain = Box::new(|io| Box::pin(main(io)));
-        on_backend!(self, core => core.start_core(spec, main, on_end))?;
+        on_backend!(self, core => core.start_core(spec, ring_entries, main, on_end))?;
         Ok(async move { ended.await.unwrap_or_default() })
     }
 
@@ -69,7 +84,8 @@ impl Io {
 
     /// Runs `task` on this core until it or the core ends. It first runs after the caller yields.
     pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
-        self.scheduler().tasks.spawn(Box::pin(task));
+        let name = std::any::type_name_of_val(&task);
+        self.scheduler().tasks.spawn(Box::pin(task), name);
     }
 
     /// Resumes once no other task is runnable or the turn's time is up, and before the next visit
@@ -107,10 +123,43 @@ impl Io {
     }
 }
 
+/// How the core spends its time.
+impl Io {
+    pub fn load(&self) -> CoreLoad {
+        let tasks = &self.scheduler().tasks;
+        CoreLoad {
+            background: tasks.meter.background.get(),
+            tasks: tasks.count(),
+            runnable: tasks.meter.runnable.get(),
+            ..on_backend!(self, core => core.load())
+        }
+    }
+
+    /// Says what the calling task does from now on, for the report of a stall.
+    pub fn name_task(&self, name: &'static str) {
+        self.scheduler().tasks.meter.name_running(name);
+    }
+
+    /// How long the core keeps polling after its last work, before it sleeps.
+    pub fn set_spin(&self, spin: Duration) {
+        on_backend!(self, core => core.set_spin(spin));
+    }
+
+    /// The part of the core's time that tasks which `pace` themselves get while others have work.
+    pub fn set_background_share(&self, share: f64) {
+        self.scheduler().tasks.meter.background_share.set(share.clamp(0.01, 1.0));
+    }
+}
+
 /// Time, randomness and facts about the host.
 impl Io {
     pub fn now(&self) -> Instant {
         on_backend!(self, core => core.now())
+    }
+
+    /// Reads the clock, whereas `now` may be as old as the turn.
+    pub fn precise_now(&self) -> Instant {
+        on_backend!(self, core => core.read_clock())
     }
 
     /// Milliseconds since the Unix epoch. It can jump either way.
@@ -296,5 +345,15 @@ impl Disk for Io {
 
     async fn pause(&self) {
         self.scheduler().visited.notified().await;
+    }
+
+    async fn pace(&self) {
+        let meter = &self.scheduler().tasks.meter;
+        meter.mark_running_as_background();
+        self.pause().await;
+        let rest_ends_at = meter.rest_until(self.now());
+        if rest_ends_at > self.now() {
+            self.sleep_until(rest_ends_at).await;
+        }
     }
 }

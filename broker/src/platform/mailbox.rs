@@ -126,6 +126,11 @@ impl<T> Clone for Sender<T> {
 }
 
 impl<T> Sender<T> {
+    /// How many messages wait for the receiver.
+    pub fn queued(&self) -> usize {
+        self.0.messages.len()
+    }
+
     /// Drops `message` if the receiver is gone.
     pub fn send(&self, message: T) {
         let channel = &*self.0;

@@ -6,6 +6,7 @@
 mod handles;
 mod io;
 mod mailbox;
+mod meter;
 mod os;
 mod prefetch;
 mod scheduler;
@@ -20,9 +21,13 @@ mod time;
 pub use handles::{File, FileLock, Listener, Socket};
 pub use io::Io;
 pub use mailbox::{Receiver, Reply, ReplyTo, Sender};
+pub use meter::CoreLoad;
 pub use os::{HostCpus, available_cpus, run_main_core};
 pub use prefetch::prefetch;
 pub use time::{Instant, Sleep};
+
+/// The size of a core's submission queue, unless it is given one.
+const DEFAULT_RING_ENTRIES: u32 = 256;
 
 /// How a core talks to the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,6 +10,7 @@ use slab::Slab;
 use super::{
     Instant,
     mailbox::Inbox,
+    meter::Clocks,
     sync::Notify,
     tasks::{Executor, Tasks},
     time::Deadlines,
@@ -27,9 +28,9 @@ pub(super) struct Scheduler {
 
 impl Scheduler {
     /// `bell` is the eventfd that ends this core's sleep, if it has a thread that sleeps.
-    pub fn new(executor: Executor, bell: Option<OwnedFd>) -> Rc<Self> {
+    pub fn new(executor: Executor, bell: Option<OwnedFd>, clocks: Clocks) -> Rc<Self> {
         Rc::new(Self {
-            tasks: Tasks::new(executor),
+            tasks: Tasks::new(executor, clocks),
             deadlines: RefCell::default(),
             inbox: Arc::new(Inbox::new(bell)),
             parked: RefCell::default(),

@@ -87,8 +87,8 @@ pub struct Semaphore(Rc<Budget>);
 
 #[derive(Debug)]
 struct Budget {
-    total: usize,
-    available: Cell<usize>,
+    total: Cell<usize>,
+    used: Cell<usize>,
     next_ticket: Cell<u64>,
     line: RefCell<BTreeMap<u64, Option<Waker>>>,
 }
@@ -104,15 +104,29 @@ impl Budget {
 impl Semaphore {
     pub fn new(total: usize) -> Self {
         Self(Rc::new(Budget {
-            total,
-            available: Cell::new(total),
+            total: Cell::new(total),
+            used: Cell::new(0),
             next_ticket: Cell::new(0),
             line: RefCell::default(),
         }))
     }
 
     pub fn available(&self) -> usize {
-        self.0.available.get()
+        self.total().saturating_sub(self.used())
+    }
+
+    pub fn used(&self) -> usize {
+        self.0.used.get()
+    }
+
+    pub fn total(&self) -> usize {
+        self.0.total.get()
+    }
+
+    /// Permits that are out stay valid, so a smaller total may be overdrawn for a while.
+    pub fn resize(&self, total: usize) {
+        self.0.total.set(total);
+        self.0.wake_first();
     }
 
     /// `None` if too little is left or anyone is waiting. An amount above the total takes it all.
@@ -138,8 +152,9 @@ impl Semaphore {
     }
 
     fn take(&self, amount: usize) -> Option<Permit> {
-        let amount = amount.min(self.0.total);
-        self.0.available.set(self.available().checked_sub(amount)?);
+        let amount = amount.min(self.total());
+        self.available().checked_sub(amount)?;
+        self.0.used.set(self.used() + amount);
         Some(Permit { budget: self.0.clone(), amount })
     }
 }
@@ -166,7 +181,7 @@ pub struct Permit {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        self.budget.available.set(self.budget.available.get() + self.amount);
+        self.budget.used.set(self.budget.used.get() - self.amount);
         self.budget.wake_first();
     }
 }

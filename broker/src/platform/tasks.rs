@@ -16,6 +16,8 @@ use std::{
 use futures_lite::future::yield_now;
 use slab::Slab;
 
+use super::meter::{Clocks, Label, Meter};
+
 pub(super) type BoxedTask = Pin<Box<dyn Future<Output = ()>>>;
 
 /// Who decides the order in which woken tasks are polled.
@@ -29,7 +31,8 @@ pub(super) enum Executor {
 pub(super) struct Tasks {
     executor: Executor,
     /// A future is taken out of its slot while it is polled, so that it may spawn.
-    futures: RefCell<Slab<Option<BoxedTask>>>,
+    futures: RefCell<Slab<Option<(BoxedTask, Label)>>>,
+    pub meter: Meter,
     run_queue: RunQueue,
     any_ran: Cell<bool>,
     closed: Cell<bool>,
@@ -57,10 +60,11 @@ impl Wake for OwnWaker {
 }
 
 impl Tasks {
-    pub fn new(executor: Executor) -> Rc<Self> {
+    pub fn new(executor: Executor, clocks: Clocks) -> Rc<Self> {
         Rc::new(Self {
             executor,
             futures: RefCell::default(),
+            meter: Meter::new(clocks),
             run_queue: RunQueue::default(),
             any_ran: Cell::new(false),
             closed: Cell::new(false),
@@ -68,11 +72,11 @@ impl Tasks {
     }
 
     /// Queues `task` behind those that are runnable now. It never runs inside this call.
-    pub fn spawn(self: &Rc<Self>, task: BoxedTask) {
+    pub fn spawn(self: &Rc<Self>, task: BoxedTask, name: &'static str) {
         if self.closed.get() {
             return;
         }
-        let key = self.futures.borrow_mut().insert(Some(task));
+        let key = self.futures.borrow_mut().insert(Some((task, Label::new(name))));
         match self.executor {
             Executor::Glommio => {
                 let tasks = self.clone();
@@ -96,7 +100,8 @@ impl Tasks {
         let Some(mut task) = self.futures.borrow_mut().get_mut(key).and_then(Option::take) else {
             return Poll::Ready(());
         };
-        let poll = task.as_mut().poll(cx);
+        let (future, label) = &mut task;
+        let poll = self.meter.measure(label, || future.as_mut().poll(cx));
         match poll {
             _ if self.closed.get() => return Poll::Ready(()),
             Poll::Ready(()) => drop(self.futures.borrow_mut().remove(key)),
@@ -132,6 +137,10 @@ impl Tasks {
             }
         }
         runnable > 0
+    }
+
+    pub fn count(&self) -> usize {
+        self.futures.borrow().len()
     }
 
     pub fn own_runnable(&self) -> usize {

@@ -98,7 +98,7 @@ impl Shard {
         }
     }
 
-    fn online_partitions(&self) -> Vec<Rc<Partition>> {
+    pub(crate) fn online_partitions(&self) -> Vec<Rc<Partition>> {
         let partitions = self.partitions.borrow();
         let online = partitions.values().filter_map(|hosted| match hosted {
             Hosted::Online(partition) => Some(partition.clone()),

@@ -6,6 +6,7 @@ mod peers;
 mod producer_ids;
 mod scatter;
 mod settings;
+pub(crate) mod stats;
 mod view;
 mod watches;
 
@@ -15,7 +16,7 @@ use corelane_protocol::ErrorCode;
 use corelane_storage::PartitionId;
 use rustc_hash::FxHashMap;
 
-use self::{hosting::Hosted, producer_ids::ProducerIds, watches::Watches};
+use self::{hosting::Hosted, producer_ids::ProducerIds, stats::Counters, watches::Watches};
 pub(crate) use self::{
     hosting::{Change, discard_folder, remove_in_background},
     opening::{Opening, Recovery},
@@ -62,6 +63,7 @@ pub(crate) struct Shard {
     stores: Vec<Rc<Store>>,
     watches: Watches,
     producer_ids: ProducerIds,
+    counters: Counters,
 }
 
 impl Shard {
@@ -95,6 +97,7 @@ impl Shard {
             coordinators: Coordinators::default(),
             watches: Watches::default(),
             producer_ids: ProducerIds::default(),
+            counters: Counters::default(),
             io,
             core,
             node,

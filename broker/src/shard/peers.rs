@@ -3,7 +3,7 @@
 use std::{rc::Rc, sync::Arc};
 
 use super::Shard;
-use crate::platform::{Io, Sender};
+use crate::platform::{Io, ReplyTo, Sender};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct CoreId(pub(crate) usize);
@@ -22,6 +22,10 @@ impl Cores {
 
     pub(crate) fn all(&self) -> impl ExactSizeIterator<Item = CoreId> + Clone + use<> {
         (0..self.0.len()).map(CoreId)
+    }
+
+    pub(super) fn queued_jobs(&self, core: CoreId) -> usize {
+        self.0[core.0].queued()
     }
 
     /// Jobs from one core to another run in the order in which they were posted.
@@ -44,8 +48,13 @@ impl Cores {
         let (reply_to, answer) = io.reply();
         self.post(core, move |shard| {
             let work = start(shard.clone());
-            shard.io.spawn(async move { reply_to.send(work.await) });
+            shard.io.spawn(answer_with(work, reply_to));
         });
         answer
     }
+}
+
+/// A function of its own, so that the task's name shows that of `work`.
+async fn answer_with<Work: Future>(work: Work, reply_to: ReplyTo<Work::Output>) {
+    reply_to.send(work.await);
 }

@@ -22,6 +22,10 @@ impl<T> ByCore<T> {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn into_groups(self) -> Vec<(CoreId, Vec<T>)> {
         self.0
     }
@@ -65,6 +69,7 @@ impl Shard {
                 }
             }
         }
+        self.count_routed(!remote.is_empty());
         let mut fill = |places: Vec<usize>, found: Vec<_>| {
             places.into_iter().zip(found).for_each(|(place, found)| answers[place] = found);
         };

@@ -97,6 +97,7 @@ pub(crate) fn begin_produce<'a>(
             }
         }
     });
+    shard.count_routed(!elsewhere.is_empty());
     for (core, batches) in elsewhere.into_groups() {
         forward(shard, core, batches, rules.acks(), receipts.clone());
     }

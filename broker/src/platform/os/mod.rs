@@ -18,6 +18,7 @@ mod ring;
 mod ring_ops;
 mod send_file;
 mod start;
+mod turns;
 
 use std::{
     cell::{Cell, RefCell},
@@ -36,11 +37,14 @@ pub(super) use files::{HeldLock, OpenFile};
 pub(super) use net::OpenSocket;
 pub use start::run_main_core;
 
-use super::{Instant, mailbox, scheduler::Scheduler, sync::Semaphore, tasks::Woken};
+use super::{
+    CoreLoad, Instant, mailbox, meter::Label, scheduler::Scheduler, sync::Semaphore, tasks::Woken,
+};
 use epoll::Epoll;
 use helpers::Helpers;
 use process::Process;
 use ring::Ring;
+use turns::Turns;
 
 /// The longest run of tasks between two visits to the kernel.
 const TURN: Duration = Duration::from_micros(250);
@@ -72,6 +76,7 @@ pub(super) struct OsCore {
     now: Cell<Instant>,
     turn_ends_at: Cell<Instant>,
     accepted_this_turn: Cell<usize>,
+    turns: Turns,
 }
 
 impl OsCore {
@@ -81,18 +86,24 @@ impl OsCore {
         let woken = Woken::new();
         let waker = Waker::from(woken.clone());
         let scheduler = &*self.scheduler;
-        let mut last_pass = false;
-        self.read_clock();
+        let (meter, mut label) = (&scheduler.tasks.meter, Label::new("the core's main task"));
+        let (mut last_pass, mut has_worked) = (false, false);
+        self.turns.begin(meter, self.read_clock());
         loop {
             scheduler.read_inbox();
             let main_runs = woken.is_set();
             if main_runs {
                 woken.clear();
-                if let Poll::Ready(output) = main.as_mut().poll(&mut Context::from_waker(&waker)) {
+                let poll = || main.as_mut().poll(&mut Context::from_waker(&waker));
+                if let Poll::Ready(output) = meter.measure(&mut label, poll) {
                     return output;
                 }
             }
             let busy = scheduler.tasks.run_pass().await || main_runs;
+            if busy {
+                has_worked = true;
+                meter.end_pass();
+            }
             let time_is_up = busy && self.turn_is_over();
             if busy && !time_is_up {
                 continue;
@@ -102,8 +113,12 @@ impl OsCore {
                 last_pass = time_is_up;
                 continue;
             }
-            self.visit(!busy && !last_pass && !scheduler.visited.has_waiters());
-            last_pass = false;
+            if has_worked {
+                self.turns.end(meter, self.now());
+            }
+            let spins = self.turns.should_spin(has_worked, self.now());
+            self.visit(!busy && !last_pass && !spins && !scheduler.visited.has_waiters());
+            (last_pass, has_worked) = (false, false);
         }
     }
 
@@ -124,6 +139,7 @@ impl OsCore {
         let now = self.read_clock();
         self.turn_ends_at.set(now + TURN);
         self.accepted_this_turn.set(0);
+        self.turns.begin(&scheduler.tasks.meter, now);
         scheduler.finish_visit(now);
     }
 
@@ -148,6 +164,14 @@ impl OsCore {
         reply.await.expect("a helper answers every job that it takes")
     }
 
+    pub fn load(&self) -> CoreLoad {
+        self.turns.load()
+    }
+
+    pub fn set_spin(&self, spin: Duration) {
+        self.turns.spin.set(spin);
+    }
+
     pub fn engine_name(&self) -> &'static str {
         match self.driver {
             Driver::Ring(_) => "uring",
@@ -159,9 +183,8 @@ impl OsCore {
         self.now.get()
     }
 
-    fn read_clock(&self) -> Instant {
-        let time = clock_gettime(ClockId::Monotonic);
-        self.now.set(Instant::from_nanos(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64));
+    pub fn read_clock(&self) -> Instant {
+        self.now.set((turns::CLOCKS.precise)());
         self.now.get()
     }
 

@@ -19,9 +19,8 @@ use slab::Slab;
 use super::{MAX_WORKERS, ring_ops::Vectors};
 use crate::platform::sync::remember;
 
-const SUBMISSION_ENTRIES: u32 = 256;
 /// The kernel keeps completions beyond these in a list, so none is lost.
-const COMPLETION_ENTRIES: u32 = 1024;
+const COMPLETIONS_PER_ENTRY: u32 = 4;
 const BELL: u64 = u64::MAX;
 const CANCELLATION: u64 = u64::MAX - 1;
 
@@ -66,13 +65,13 @@ pub(super) enum OnDrop {
 }
 
 impl Ring {
-    pub fn new(bell: OwnedFd, cpus: &[usize]) -> io::Result<Self> {
+    pub fn new(bell: OwnedFd, entries: u32, cpus: &[usize]) -> io::Result<Self> {
         let ring = IoUring::builder()
             .setup_single_issuer()
             .setup_defer_taskrun()
             .setup_submit_all()
-            .setup_cqsize(COMPLETION_ENTRIES)
-            .build(SUBMISSION_ENTRIES)?;
+            .setup_cqsize(entries * COMPLETIONS_PER_ENTRY)
+            .build(entries)?;
         ring.submitter().register_iowq_max_workers(&mut [MAX_WORKERS as u32, 0])?;
         // SAFETY: all zeroes is the empty set.
         let mut set: libc::cpu_set_t = unsafe { std::mem::zeroed() };

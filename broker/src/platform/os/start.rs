@@ -17,10 +17,11 @@ use rustix::{
 };
 
 use super::{
-    AbortOnPanic, Driver, Epoll, Helpers, MAX_SYNCS, OsCore, Process, Ring, cpus, process,
+    AbortOnPanic, Driver, Epoll, Helpers, MAX_SYNCS, OsCore, Process, Ring, Turns, cpus, process,
+    turns::CLOCKS,
 };
 use crate::platform::{
-    CoreSpec, EngineChoice, EngineKind, Instant, Io, ReplyTo,
+    CoreSpec, DEFAULT_RING_ENTRIES, EngineChoice, EngineKind, Instant, Io, ReplyTo,
     io::{Backend, CoreMain},
     scheduler::Scheduler,
     sync::Semaphore,
@@ -45,7 +46,9 @@ pub fn run_main_core<T>(
     super::allocator::keep_freed_memory_longer();
     let process = Arc::new(Process::prepare());
     let cpus = pin(&spec, &process)?;
-    let core = start_chosen(choice, |kind| ReadyCore::new(kind, &spec, &cpus, &process));
+    let core = start_chosen(choice, |kind| {
+        ReadyCore::new(kind, &spec, DEFAULT_RING_ENTRIES, &cpus, &process)
+    });
     let output = core.map(|core| core.run(main));
     // Best effort: the CPUs that the process may use can have changed meanwhile.
     _ = cpus::hold_thread_to(&process.allowed_cpus);
@@ -107,6 +110,7 @@ impl ReadyCore {
     fn new(
         kind: EngineKind,
         spec: &CoreSpec,
+        ring_entries: u32,
         cpus: &[usize],
         process: &Arc<Process>,
     ) -> io::Result<Self> {
@@ -114,7 +118,8 @@ impl ReadyCore {
         let (driver, executor, glommio) = match kind {
             EngineKind::Uring => {
                 // Our ring comes first, because glommio panics where io_uring is missing.
-                let ring = Ring::new(bell.try_clone()?, cpus).map_err(explain_uring_failure)?;
+                let ring = Ring::new(bell.try_clone()?, ring_entries, cpus)
+                    .map_err(explain_uring_failure)?;
                 let glommio = make_glommio().map_err(explain_uring_failure)?;
                 (Driver::Ring(ring), Executor::Glommio, Some(glommio))
             }
@@ -122,7 +127,7 @@ impl ReadyCore {
         };
         let seed = u128::from_ne_bytes(process::entropy()) as u64;
         let core = Rc::new(OsCore {
-            scheduler: Scheduler::new(executor, Some(bell)),
+            scheduler: Scheduler::new(executor, Some(bell), CLOCKS),
             driver,
             helpers: Helpers::new(&spec.name, cpus),
             syncs: Semaphore::new(MAX_SYNCS),
@@ -131,6 +136,7 @@ impl ReadyCore {
             now: Cell::new(Instant::ZERO),
             turn_ends_at: Cell::new(Instant::ZERO),
             accepted_this_turn: Cell::new(0),
+            turns: Turns::new(&spec.name),
         });
         Ok(Self { core, glommio })
     }
@@ -174,6 +180,7 @@ impl OsCore {
     pub fn start_core(
         &self,
         spec: CoreSpec,
+        ring_entries: u32,
         main: CoreMain,
         on_end: ReplyTo<()>,
     ) -> io::Result<()> {
@@ -187,7 +194,7 @@ impl OsCore {
         thread.spawn(move || {
             let _abort = AbortOnPanic;
             let cpus = pin(&spec, &process);
-            match cpus.and_then(|cpus| ReadyCore::new(kind, &spec, &cpus, &process)) {
+            match cpus.and_then(|cpus| ReadyCore::new(kind, &spec, ring_entries, &cpus, &process)) {
                 Ok(core) => {
                     _ = report.send(Ok(()));
                     core.run(async |io| main(io).await);

@@ -1,6 +1,6 @@
 //! A simulated core: its turns, and its view of time and of its host.
 
-use std::{cell::Cell, io, rc::Rc};
+use std::{cell::Cell, io, rc::Rc, time::Duration};
 
 use corelane_protocol::Uuid;
 
@@ -9,8 +9,9 @@ use super::{
     host::{Machine, Process},
 };
 use crate::platform::{
-    CoreSpec, Instant, Io, ReplyTo,
+    CoreLoad, CoreSpec, Instant, Io, ReplyTo,
     io::{Backend, CoreMain},
+    meter::Clocks,
     scheduler::Scheduler,
     tasks::Executor,
 };
@@ -18,6 +19,10 @@ use crate::platform::{
 /// The wall clock when a simulation starts: 2026-01-01.
 const START_WALL_MS: i64 = 1_767_225_600_000;
 const MAX_PASSES: u32 = 64;
+/// Running a task takes no simulated time.
+const CLOCKS: Clocks = Clocks { coarse: || Instant::ZERO, precise: || Instant::ZERO };
+/// How often, on average, a reading of its load finds that a core has become more or less busy.
+const READINGS_PER_MOOD: u32 = 6;
 
 /// What stops when a core's main future ends.
 #[derive(Clone, Copy)]
@@ -33,17 +38,20 @@ pub(in crate::platform) struct SimCore {
     pub(super) process: Rc<Process>,
     id: u64,
     ending: Cell<Option<Ending>>,
+    /// The busy time so far, when it was last read, and the share by which it grows.
+    busy: Cell<(Duration, Instant, f64)>,
 }
 
 impl SimCore {
     pub(super) fn new(world: &Rc<World>, machine: &Rc<Machine>, process: &Rc<Process>) -> Rc<Self> {
         let core = Rc::new(Self {
-            scheduler: Scheduler::new(Executor::Own, None),
+            scheduler: Scheduler::new(Executor::Own, None, CLOCKS),
             world: world.clone(),
             machine: machine.clone(),
             process: process.clone(),
             id: world.new_id(),
             ending: Cell::new(None),
+            busy: Cell::new((Duration::ZERO, world.now.get(), 0.0)),
         });
         world.cores.borrow_mut().push(core.clone());
         core
@@ -55,10 +63,12 @@ impl SimCore {
         on_end: ReplyTo<T>,
         ending: Ending,
     ) {
-        self.scheduler.clone().tasks.spawn(Box::pin(async move {
+        let scheduler = self.scheduler.clone();
+        let task = async move {
             on_end.send(main(Io(Backend::Sim(self.clone()))).await);
             self.ending.set(Some(ending));
-        }));
+        };
+        scheduler.tasks.spawn(Box::pin(task), "main");
     }
 
     pub(super) fn next_deadline(&self) -> Option<Instant> {
@@ -111,7 +121,13 @@ impl SimCore {
         self.scheduler.tasks.close();
     }
 
-    pub fn start_core(&self, _: CoreSpec, main: CoreMain, on_end: ReplyTo<()>) -> io::Result<()> {
+    pub fn start_core(
+        &self,
+        _: CoreSpec,
+        _: u32,
+        main: CoreMain,
+        on_end: ReplyTo<()>,
+    ) -> io::Result<()> {
         let core = Self::new(&self.world, &self.machine, &self.process);
         core.spawn_main(async move |io| main(io).await, on_end, Ending::Core);
         Ok(())
@@ -123,12 +139,30 @@ impl SimCore {
         }
     }
 
+    /// The seed decides how busy a core seems, so that cores are often uneven.
+    pub fn load(&self) -> CoreLoad {
+        let ((busy, read_at, share), now) = (self.busy.get(), self.now());
+        let (busy, mut rng) = (busy + (now - read_at).mul_f64(share), self.world.rng.borrow_mut());
+        self.busy.set((
+            busy,
+            now,
+            if rng.u32(..READINGS_PER_MOOD) == 0 { rng.f64() } else { share },
+        ));
+        CoreLoad { busy, ..CoreLoad::default() }
+    }
+
+    pub fn set_spin(&self, _: Duration) {}
+
     pub fn engine_name(&self) -> &'static str {
         "sim"
     }
 
     pub fn now(&self) -> Instant {
         self.world.now.get()
+    }
+
+    pub fn read_clock(&self) -> Instant {
+        self.now()
     }
 
     pub fn wall_ms(&self) -> i64 {

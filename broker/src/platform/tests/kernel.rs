@@ -10,7 +10,7 @@ use rustix::fs::{Advice, fadvise};
 use super::{connected_pair, on_os, pattern, recv_exactly};
 use crate::platform::{CoreSpec, EngineChoice, Io, available_cpus};
 
-fn on_both_engines(test: impl AsyncFnOnce(Io, PathBuf) + Copy) {
+pub(super) fn on_both_engines(test: impl AsyncFnOnce(Io, PathBuf) + Copy) {
     on_os(EngineChoice::Uring, test);
     on_os(EngineChoice::Epoll, test);
 }

@@ -23,6 +23,7 @@ macro_rules! on_every_engine {
 
 mod files;
 mod kernel;
+mod load;
 mod sim_disk;
 mod sim_hosts;
 mod sockets;

@@ -1,0 +1,51 @@
+//! A core's counters. Only the core itself touches them.
+
+use std::cell::Cell;
+
+use super::Shard;
+use crate::platform::CoreLoad;
+
+#[derive(Default)]
+pub(super) struct Counters {
+    routed_requests: Cell<u64>,
+    hopped_requests: Cell<u64>,
+    pub(super) partitions_moved_in: Cell<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+#[allow(dead_code)]
+pub(crate) struct CoreStats {
+    pub(crate) load: CoreLoad,
+    /// Jobs from other cores that have not started.
+    pub(crate) queued_jobs: usize,
+    pub(crate) memory_used_bytes: usize,
+    pub(crate) memory_limit_bytes: usize,
+    pub(crate) partitions: usize,
+    /// Requests on this core that went to partitions or coordinators.
+    pub(crate) routed_requests: u64,
+    /// Those of them that needed another core.
+    pub(crate) hopped_requests: u64,
+    pub(crate) partitions_moved_in: u64,
+}
+
+impl Shard {
+    pub(crate) fn count_routed(&self, hops: bool) {
+        self.counters.routed_requests.update(|count| count + 1);
+        self.counters.hopped_requests.update(|count| count + u64::from(hops));
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn stats(&self) -> CoreStats {
+        let (memory_used_bytes, memory_limit_bytes) = self.connections.memory_use();
+        CoreStats {
+            load: self.io.load(),
+            queued_jobs: self.node.cores.queued_jobs(self.core),
+            memory_used_bytes,
+            memory_limit_bytes,
+            partitions: self.partitions.borrow().len(),
+            routed_requests: self.counters.routed_requests.get(),
+            hopped_requests: self.counters.hopped_requests.get(),
+            partitions_moved_in: self.counters.partitions_moved_in.get(),
+        }
+    }
+}
