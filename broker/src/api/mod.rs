@@ -16,6 +16,7 @@ mod controller_listener;
 mod create_partitions;
 mod create_topics;
 mod delete_groups;
+mod delete_records;
 mod delete_topics;
 mod describe_cluster;
 mod describe_configs;
@@ -108,6 +109,7 @@ plain_apis! {
     create_partitions::CreatePartitionsRequest,
     create_topics::CreateTopicsRequest,
     delete_groups::DeleteGroupsRequest,
+    delete_records::DeleteRecordsRequest,
     delete_topics::DeleteTopicsRequest,
     describe_cluster::DescribeClusterRequest,
     describe_configs::DescribeConfigsRequest,

@@ -47,8 +47,11 @@ impl Partition {
                 }
                 _ => Status::NotReady,
             };
+            if is_current && state.check_replica(None).is_ok() {
+                self.follow_start(state, Offset(push.log_start));
+            }
             match status {
-                Status::Stored(end) | Status::At(Position { end, .. }) => {
+                Status::Stored { end, .. } | Status::At(Position { end, .. }) => {
                     state.await_stored(Offset(end), Outcome::unknown(), receipts)
                 }
                 _ => receipts.push(Outcome::unknown()),
@@ -91,9 +94,32 @@ impl Partition {
             }
             _ => return Status::At(position),
         };
+        self.begin_repair(state, repair);
+        Status::NotReady
+    }
+
+    /// Also a follower that takes no records deletes them, since that may be what makes room.
+    fn follow_start(self: &Rc<Self>, state: &mut State, leaders: Offset) {
+        let (start, end) = self.log.with(|log| (log.start_offset(), log.end_offset()));
+        if leaders <= start {
+            return;
+        }
+        // Records beyond the high watermark may not be the leader's, which a log that is
+        // emptied could no longer show.
+        let committed = state.leaders_high_watermark;
+        if state.health != Health::Good
+            && committed < end
+            && (end.0..i64::MAX / 2).contains(&leaders.0)
+        {
+            self.begin_repair(state, Repair::RestartAt(leaders));
+        } else {
+            self.advance_start(state, leaders.min(committed));
+        }
+    }
+
+    fn begin_repair(self: &Rc<Self>, state: &mut State, repair: Repair) {
         state.is_repairing = true;
         self.io().spawn(self.clone().repair(repair));
-        Status::NotReady
     }
 
     fn append_from_leader(self: &Rc<Self>, state: &mut State, mut records: Bytes) -> Status {
@@ -116,7 +142,7 @@ impl Partition {
             end = batch.header.next_offset();
             self.store_batch(state, &batch, now_ms);
         }
-        Status::Stored(end.0)
+        Status::Stored { end: end.0, start: self.log.with(|log| log.durable_start()).0 }
     }
 
     /// Until it ends the partition neither follows nor leads.

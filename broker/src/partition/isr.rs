@@ -84,6 +84,7 @@ impl Partition {
                 next_review.extend(progress.deadline(max_lag));
             } else if !is_lagging
                 && progress.has_all_committed(high_watermark, leadership.epoch_start)
+                && progress.has_deleted(leadership.deleted_before)
             {
                 if self.is_active(progress.id, progress.broker_epoch) {
                     isr.push((progress.id, progress.broker_epoch));

@@ -21,6 +21,8 @@ const SLOWEST_RETRY: Duration = Duration::from_millis(500);
 pub(super) struct Leadership {
     /// The end of the log when this epoch began.
     pub(super) epoch_start: Offset,
+    /// A client may have been told that all before it is deleted, so no follower joins with more.
+    pub(super) deleted_before: Offset,
     pub(super) followers: Vec<Follower>,
     /// No ISR change may be proposed before then. `None` while one is under way.
     pub(super) may_propose_at: Option<Instant>,
@@ -34,6 +36,7 @@ pub(super) struct Follower {
     retry_after: Duration,
     told_high_watermark: Offset,
     told_roll_call: u64,
+    told_start: Offset,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +89,7 @@ impl Partition {
             retry_after: FIRST_RETRY,
             told_high_watermark: Offset(0),
             told_roll_call: 0,
+            told_start: Offset(0),
         }
     }
 
@@ -99,16 +103,18 @@ impl Partition {
 
     fn send(self: &Rc<Self>, state: &mut State, place: usize, order: Order, batches: &[Batch]) {
         let record_bytes = batches.iter().map(|batch| batch.header.size() as u32).sum();
+        let start = self.log.with(|log| log.start_offset());
         let push = Push {
             topic: self.id.topic.0,
             index: self.id.index,
             leader_epoch: state.assignment.leader_epoch.0,
+            log_start: start.0,
             order,
             record_bytes,
         };
         let roll_call = state.roll_call;
         let follower = &mut state.followers()[place];
-        follower.told_roll_call = roll_call;
+        (follower.told_roll_call, follower.told_start) = (roll_call, start);
         follower.link.push(push, batches, self.origin(follower));
     }
 
@@ -178,14 +184,15 @@ impl Partition {
     /// Asks the followers whose pause is over, and tells idle ones what is new.
     pub(super) fn tend_followers(self: &Rc<Self>, state: &mut State) {
         let (now, high_watermark) = (self.io().now(), state.high_watermark);
-        let roll_call = state.roll_call;
+        let (roll_call, start) = (state.roll_call, self.log.with(|log| log.start_offset()));
         for place in 0..state.followers().len() {
             let follower = &state.followers()[place];
             match follower.stage {
                 Stage::RetryAt(at) if at <= now => self.ask(state, place, Order::Report),
                 Stage::Live(at)
                     if (follower.told_high_watermark < high_watermark
-                        || follower.told_roll_call < roll_call)
+                        || follower.told_roll_call < roll_call
+                        || follower.told_start < start)
                         && follower.link.has_room() =>
                 {
                     self.send_batches(state, place, at, &[]);
@@ -214,13 +221,16 @@ impl Partition {
                 return;
             };
             let follower = &mut state.followers()[place];
-            if matches!(status, Status::Stored(_) | Status::At(_))
+            if matches!(status, Status::Stored { .. } | Status::At(_))
                 && follower.progress.answered(origin.roll_call)
             {
                 self.roll_changed.notify_all();
             }
             match status {
-                Status::Stored(end) => self.acknowledge(state, place, Offset(end)),
+                Status::Stored { end, start } => {
+                    follower.progress.start = Some(Offset(start));
+                    self.acknowledge(state, place, Offset(end));
+                }
                 Status::At(at) => {
                     match self.log.with(|log| {
                         rules::reconcile(at, log.start_offset(), log.end_offset(), |epoch| {
@@ -256,12 +266,18 @@ impl Partition {
 
     fn acknowledge(self: &Rc<Self>, state: &mut State, place: usize, stored: Offset) {
         let (end, now) = (self.log_position().1, self.io().now());
+        let deleted_before = state.leadership.as_ref().map_or(Offset(0), |it| it.deleted_before);
         let follower = &mut state.followers()[place];
         follower.progress.acknowledged(stored.min(end), end, now);
         if stored == end {
             follower.retry_after = FIRST_RETRY;
         }
         let id = follower.progress.id;
+        if !follower.progress.has_deleted(deleted_before) {
+            // It does not say by itself when its new start has become durable.
+            follower.told_start = Offset(0);
+            self.tell_followers_soon(state);
+        }
         self.settle(state);
         if !state.assignment.isr.contains(&id) {
             self.review_isr(state);
@@ -307,17 +323,19 @@ impl Partition {
             })
         };
         let Some((_, at)) = self.with(find) else { return 0 };
-        let batches = self.read_batches(Offset(at.end), max_bytes).await;
+        let from = match at.last_epoch < 0 {
+            true => self.log.with(|log| log.start_offset()).max(Offset(at.end)),
+            false => Offset(at.end),
+        };
+        let batches = self.read_batches(from, max_bytes).await;
+        let start =
+            batches.iter().flatten().next().map_or(from, |it| it.header.base_offset.min(from));
         let bytes = batches.iter().flatten().map(|batch| batch.header.size()).sum();
         self.with(|state| match (find(state), batches) {
             (None, _) => {}
-            // After an unclean election, an empty log may end inside one of this log's batches.
-            (Some((place, at)), Ok(batches))
-                if at.last_epoch < 0
-                    && batches.first().is_some_and(|first| first.header.base_offset.0 < at.end) =>
-            {
-                let start = batches[0].header.base_offset.0;
-                self.ask(state, place, Order::Restart { expected: at, start });
+            // An empty log may end before this log's start, or inside one of its batches.
+            (Some((place, at)), Ok(_)) if at.last_epoch < 0 && start.0 != at.end => {
+                self.ask(state, place, Order::Restart { expected: at, start: start.0 });
             }
             (Some((place, at)), Ok(batches)) => {
                 let at = self.send_batches(state, place, at, &batches);

@@ -11,6 +11,7 @@ mod read;
 mod receipts;
 mod role;
 mod roll_call;
+mod start;
 mod store;
 mod transactions;
 mod unstored;

@@ -58,6 +58,7 @@ impl Partition {
             });
             state.leadership = Some(Leadership {
                 epoch_start,
+                deleted_before: self.log.with(|log| log.start_offset()),
                 followers: Vec::new(),
                 may_propose_at: Some(self.io().now()),
             });

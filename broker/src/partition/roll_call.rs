@@ -25,7 +25,7 @@ impl Partition {
         Ok(())
     }
 
-    fn call_the_roll(self: &Rc<Self>, state: &mut State) -> u64 {
+    pub(super) fn call_the_roll(self: &Rc<Self>, state: &mut State) -> u64 {
         let now = self.io().now();
         state.roll_call += 1;
         state.followers().iter_mut().for_each(|follower| follower.progress.called(now));

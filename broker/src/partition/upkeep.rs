@@ -38,13 +38,17 @@ impl Partition {
     pub(crate) async fn apply_retention(self: &Rc<Self>) {
         let limit = self.with(|state| state.check_replica(None).map(|_| state.high_watermark));
         if let Ok(limit) = limit {
+            let start = self.log.with(|log| log.start_offset());
             let result = self.log.apply_retention(limit, self.io().wall_ms()).await;
             self.note_upkeep(result);
+            if self.log.with(|log| log.start_offset()) > start {
+                self.with(|state| self.announce_start(state));
+            }
         }
     }
 
     /// Upkeep that fails is tried again later. Only a failed sync stops the partition.
-    fn note_upkeep(self: &Rc<Self>, result: Result<(), StorageError>) {
+    pub(super) fn note_upkeep(self: &Rc<Self>, result: Result<(), StorageError>) {
         match result {
             Ok(()) | Err(StorageError::Gone) => {}
             Err(error @ StorageError::SyncFailed { .. }) => drop(self.note_result(Err(error))),

@@ -27,6 +27,7 @@ pub(super) struct Chores {
     sync_timer: bool,
     pub(super) checkpoint_timer: bool,
     pub(super) checkpoint_queued: bool,
+    pub(super) deleting: bool,
 }
 
 impl Partition {

@@ -17,7 +17,8 @@ pub(crate) fn reconcile(
 ) -> Option<Order> {
     let restart = Some(Order::Restart { expected: follower, start: leader_start.0 });
     if follower.last_epoch < 0 {
-        return restart.filter(|_| !(leader_start.0..=leader_end.0).contains(&follower.end));
+        // Where an empty log must begin depends on the batches, so feeding it settles that.
+        return restart.filter(|_| follower.end > leader_end.0);
     }
     match end_of_epoch(LeaderEpoch(follower.last_epoch)) {
         // The leader no longer has, or never had, any record that both logs could share.
@@ -45,6 +46,8 @@ pub(crate) struct Progress {
     pub(crate) id: BrokerId,
     /// `None` until the follower's log is known to agree with the leader's.
     pub(crate) stored: Option<Offset>,
+    /// Where its log starts, even after a crash. `None` until it has said so.
+    pub(crate) start: Option<Offset>,
     pub(crate) broker_epoch: i64,
     /// An end of the leader's log that the follower has yet to reach, and since when.
     behind: Option<(Offset, Instant)>,
@@ -60,6 +63,7 @@ impl Progress {
         Self {
             id,
             stored: None,
+            start: None,
             broker_epoch: -1,
             behind: Some((leader_end, now)),
             is_broken: false,
@@ -91,7 +95,7 @@ impl Progress {
 
     /// It may come back with less than it had, so nothing more is committed on its word.
     pub(crate) fn lost_touch(&mut self, is_broken: bool, now: Instant) {
-        (self.stored, self.is_broken) = (None, self.is_broken || is_broken);
+        (self.stored, self.start, self.is_broken) = (None, None, self.is_broken || is_broken);
         self.behind.get_or_insert((Offset(0), now));
     }
 
@@ -107,6 +111,11 @@ impl Progress {
     /// An earlier leader may have committed anything below `epoch_start`.
     pub(crate) fn has_all_committed(&self, high_watermark: Offset, epoch_start: Offset) -> bool {
         self.stored >= Some(high_watermark.max(epoch_start))
+    }
+
+    /// Whether it could lead without showing a record before `offset`.
+    pub(crate) fn has_deleted(&self, offset: Offset) -> bool {
+        self.start.unwrap_or(Offset(0)) >= offset
     }
 }
 
@@ -132,6 +141,16 @@ pub(crate) fn replicated_end<'a>(
     members.try_fold(own, |end, follower| Some(end.min(follower.stored?)))
 }
 
+/// The lowest start offset of the leader and every member of the committed and the proposed ISR.
+pub(crate) fn low_watermark<'a>(
+    own: Offset,
+    isr: &[BrokerId],
+    followers: impl Iterator<Item = &'a Progress>,
+) -> Offset {
+    let members = followers.filter(|follower| follower.is_proposed || isr.contains(&follower.id));
+    members.fold(own, |start, follower| start.min(follower.start.unwrap_or(Offset(0))))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -154,7 +173,7 @@ mod tests {
 
     #[test]
     fn a_prefix_continues_and_a_diverged_log_is_cut_or_restarted() {
-        for (end, last_epoch) in [(15, 1), (20, 1), (40, 3), (10, -1), (25, -1)] {
+        for (end, last_epoch) in [(15, 1), (20, 1), (40, 3), (0, -1), (10, -1), (25, -1)] {
             assert_eq!(order_for(end, last_epoch), None, "{end}");
         }
         for (end, last_epoch) in [(25, 1), (18, 2)] {
@@ -163,7 +182,7 @@ mod tests {
                 Some(Order::Cut { epoch: 1, end: 20, .. })
             ));
         }
-        for (end, last_epoch) in [(0, -1), (50, -1), (10, 1), (30, 0), (30, 4)] {
+        for (end, last_epoch) in [(50, -1), (10, 1), (30, 0), (30, 4)] {
             assert!(
                 matches!(order_for(end, last_epoch), Some(Order::Restart { start: 10, .. })),
                 "{end}"

@@ -43,6 +43,8 @@ pub(crate) struct Push {
     pub(crate) topic: [u8; 16],
     pub(crate) index: i32,
     pub(crate) leader_epoch: i32,
+    /// The leader's log start offset. It holds whether or not the order does.
+    pub(crate) log_start: i64,
     pub(crate) order: Order,
     pub(crate) record_bytes: u32,
 }
@@ -70,8 +72,9 @@ pub(crate) enum Order {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
 pub(crate) enum Status {
-    /// The order was carried out, and all below this offset is stored.
-    Stored(i64),
+    /// The order was carried out, and all below `end` is stored. No crash brings back a record
+    /// before `start`.
+    Stored { end: i64, start: i64 },
     /// The answer to a report, or to an order that expected another position. All of it is stored.
     At(Position),
     /// The follower has other metadata, or is cutting its log. Ask again.

@@ -198,7 +198,9 @@ async fn try_read_log(client: &mut Client, key: &PartitionKey) -> Option<FinalLo
     while start + (values.len() as i64) < end {
         let (leader, next) = (client.partitions[key].leader, start + values.len() as i64);
         let answer = fetch(client, leader, key, next, "").await?;
-        let found: Vec<_> = batches_in(&answer).iter().flat_map(values_in).collect();
+        let mut found: Vec<_> = batches_in(&answer).iter().flat_map(values_in).collect();
+        // The log may start inside a batch.
+        found.retain(|(offset, _)| *offset >= start);
         found.first()?;
         for (expected, (offset, value)) in (next..).zip(found) {
             assert_eq!(offset, expected, "{key:?} has a gap");

@@ -9,6 +9,7 @@ mod cluster;
 mod connection;
 mod consumer;
 mod coordinated;
+mod deletion;
 mod faults;
 mod history;
 mod producer;

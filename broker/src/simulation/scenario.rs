@@ -8,6 +8,7 @@ use super::{
     admin::{create_topic, healthy_view, move_partitions, recreate_topics},
     cluster::{Cluster, Shape},
     consumer::{consume, read_log},
+    deletion::delete_records,
     faults::{Fault, Faults, TIME_TO_RECOVER},
     history::Event,
     producer::{Mode, Producer, produce},
@@ -71,6 +72,7 @@ impl Scenario {
         scenario.topics.push(TopicPlan::draw(rng, "second", brokers));
         scenario.topics[1].is_recreated = rng.u8(..3) == 0;
         scenario.workloads.push(|stage| recreate_topics(stage).boxed_local());
+        scenario.workloads.push(|stage| delete_records(stage).boxed_local());
 
         if brokers > 1 && rng.bool() {
             scenario.workloads.push(|stage| move_partitions(stage).boxed_local());

@@ -199,6 +199,7 @@ impl<D: Disk> Log<D> {
             }
         }
         let first_base = state.segments[0].base_offset;
+        state.durable_start = state.start_offset;
         self.with(|slot| *slot = state);
         self.name_synced_through.set(Some(active_base));
         for base_offset in to_check {

@@ -6,7 +6,8 @@ use super::Log;
 use crate::{Disk, StorageError};
 
 impl<D: Disk> Log<D> {
-    /// Deletes expired segments below `limit`, and forgets expired producers.
+    /// Deletes the segments below `limit` that have expired or lie before the start offset, and
+    /// forgets expired producers.
     pub async fn apply_retention(&self, limit: Offset, now_ms: i64) -> Result<(), StorageError> {
         self.with(|state| state.expire_producers(now_ms));
         // What needs no checkpoint goes first: on a full disk, that makes room for one.
@@ -38,6 +39,9 @@ impl<D: Disk> Log<D> {
             if let Some(base_offset) = self.half_deleted.get() {
                 self.remove_segment_files(base_offset).await?;
                 self.half_deleted.set(None);
+                self.with(|state| {
+                    state.durable_start = state.durable_start.max(state.segments[0].base_offset)
+                });
             }
             let writing = self.writing.enter().await;
             let Some(base_offset) = self.with(|state| {

@@ -64,7 +64,7 @@ impl<D: Disk> Log<D> {
         let (content, from, end_offset) = self.with(|state| {
             (stored::seal(|out| state.encode(out)), state.checkpointed_base, state.end_offset())
         });
-        let bases = self.bases_from(from);
+        let (bases, start) = (self.bases_from(from), self.with(|state| state.start_offset));
         for base_offset in &bases {
             let _turn = self.writing.enter().await;
             self.write_records(*base_offset).await?;
@@ -76,6 +76,7 @@ impl<D: Disk> Log<D> {
         replace_whole(self.disk(), &self.dir, CHECKPOINT_FILE, content).await.at(&self.dir)?;
         self.with(|state| {
             state.checkpointed_base = bases.last().copied().unwrap_or(from);
+            state.durable_start = state.durable_start.max(start);
             let busy = state.changed.then(|| state.active().base_offset);
             let quiet = state
                 .segments_from(from)

@@ -41,13 +41,16 @@ pub struct LogSettings {
     pub producer_expiry_ms: i64,
 }
 
-/// `start_offset <= synced_end <= written_end <= end_offset`, always.
+/// `synced_end <= written_end <= end_offset` and `start_offset <= end_offset`, always.
 #[derive(Debug)]
 pub struct LogState {
     pub settings: LogSettings,
     /// Oldest first, and never empty. The last one takes the appends.
     pub(crate) segments: Vec<Segment>,
+    /// It may lie inside a segment, and inside a batch.
     pub(crate) start_offset: Offset,
+    /// No recovery puts the start before this.
+    pub(crate) durable_start: Offset,
     /// The segment in which the stored checkpoint ends.
     pub(crate) checkpointed_base: Offset,
     pub(crate) synced_end: Offset,
@@ -76,6 +79,7 @@ impl LogState {
             settings,
             segments: vec![Segment::new(start_offset)],
             start_offset,
+            durable_start: start_offset,
             checkpointed_base: start_offset,
             synced_end: start_offset,
             written_end: start_offset,
@@ -92,6 +96,27 @@ impl LogState {
 
     pub fn start_offset(&self) -> Offset {
         self.start_offset
+    }
+
+    /// The start offset that survives power loss.
+    pub fn durable_start(&self) -> Offset {
+        self.durable_start
+    }
+
+    /// Hides the records before `offset`, which must be committed. Returns whether there were any.
+    pub fn advance_start(&mut self, offset: Offset) -> bool {
+        let offset = offset.min(self.end_offset());
+        let rises = offset > self.start_offset;
+        if rises {
+            (self.start_offset, self.changed) = (offset, true);
+            self.epochs.drop_before(offset);
+        }
+        rises
+    }
+
+    /// The bytes of all segments, without their indexes.
+    pub fn size_bytes(&self) -> u64 {
+        self.segments.iter().map(|segment| segment.size).sum()
     }
 
     /// The offset that the next record gets.
@@ -163,7 +188,8 @@ impl LogState {
     }
 
     pub fn max_timestamp(&self) -> Option<i64> {
-        self.segments.iter().map(|segment| segment.max_timestamp).max().filter(|max| *max >= 0)
+        let kept = self.segments.iter().filter(|segment| segment.end_offset > self.start_offset);
+        kept.map(|segment| segment.max_timestamp).max().filter(|max| *max >= 0)
     }
 
     pub fn epoch_at(&self, offset: Offset) -> Option<LeaderEpoch> {
@@ -244,6 +270,8 @@ impl LogState {
         self.segments.push(last);
         (self.written_end, self.synced_end) = (end, self.synced_end.min(end));
         self.high_watermark = self.high_watermark.min(end);
+        self.start_offset = self.start_offset.min(end);
+        self.durable_start = self.durable_start.min(end);
         self.generation += 1;
         self.epochs.drop_from(end);
         self.producers.drop_from(end);
@@ -253,13 +281,14 @@ impl LogState {
 
     /// How many of the oldest segments retention no longer wants, among those below `limit`.
     pub(crate) fn expired_segments(&self, limit: Offset, now_ms: i64) -> usize {
-        let mut bytes_left: u64 = self.segments.iter().map(|segment| segment.size).sum();
+        let mut bytes_left = self.size_bytes();
         let expired = self.segments.iter().take_while(|segment| {
             bytes_left -= segment.size;
             let age_ms = now_ms.saturating_sub(segment.retention_timestamp());
             segment.size > 0
                 && segment.end_offset <= limit
-                && (self.settings.retention_ms.is_some_and(|most| age_ms > most)
+                && (segment.end_offset <= self.start_offset
+                    || self.settings.retention_ms.is_some_and(|most| age_ms > most)
                     || self.settings.retention_bytes.is_some_and(|most| bytes_left >= most))
         });
         expired.count()
@@ -328,6 +357,7 @@ impl LogState {
         Ok(Self {
             high_watermark,
             start_offset,
+            durable_start: start_offset,
             checkpointed_base,
             segments,
             epochs: EpochHistory::decode(input)?,

@@ -123,6 +123,7 @@ impl Segment {
     }
 
     /// Kafka's rule: age is measured between record timestamps, or by the clock if there are none.
+    /// The clock also counts after a first record from the future, which would hold the segment open.
     pub(crate) fn must_roll_for(
         &self,
         batch: &BatchHeader,
@@ -130,9 +131,11 @@ impl Segment {
         jitter_seed: u64,
         now_ms: i64,
     ) -> bool {
-        let age_ms = match self.first_timestamp >= 0 {
-            true => batch.max_timestamp.saturating_sub(self.first_timestamp),
-            false => now_ms - self.first_append_ms,
+        let by_records = batch.max_timestamp.saturating_sub(self.first_timestamp);
+        let age_ms = match self.first_timestamp {
+            ..0 => now_ms - self.first_append_ms,
+            first if first > self.first_append_ms => by_records.max(now_ms - self.first_append_ms),
+            _ => by_records,
         };
         let jitter_ms = match settings.segment_jitter_ms.min(settings.segment_ms) {
             ..=0 => 0,

@@ -49,6 +49,14 @@ pub(super) enum Event {
         observer: u32,
         offset: i64,
     },
+    /// The answer to a question for the earliest offset.
+    Start {
+        offset: i64,
+    },
+    /// A DeleteRecords succeeded.
+    Deleted {
+        before: i64,
+    },
     /// A fetch was refused, and the same leader then said that the log starts at `start`.
     OutOfRange {
         offset: i64,
@@ -84,6 +92,7 @@ pub(super) enum Violation {
     FalseDivergence { offset: i64 },
     FalseSequenceError { writer: u32 },
     DeletedWithoutRetention { start: i64 },
+    DeletedButBack { before: i64, start: i64 },
 }
 
 #[derive(Default)]
@@ -112,7 +121,8 @@ impl History {
     ) -> Result<(), Violation> {
         let excused = self.excused.get(&*key.topic).map_or(&[][..], Vec::as_slice);
         let remembers_producers = excused.is_empty() && !has_retention;
-        let mut judge = Judge { log, remembers_producers, ..Judge::default() };
+        let remembers_deletions = excused.is_empty();
+        let mut judge = Judge { log, remembers_producers, remembers_deletions, ..Judge::default() };
         for (during, event) in self.events.get(key).into_iter().flatten() {
             if let Event::NewWriter(writer) = event {
                 judge.writers.insert(*writer);
@@ -137,6 +147,8 @@ impl History {
 struct Judge<'a> {
     log: Option<&'a FinalLog>,
     remembers_producers: bool,
+    remembers_deletions: bool,
+    deleted_before: i64,
     writers: BTreeSet<u32>,
     values: BTreeMap<i64, Value>,
     /// How far each observer knows the log to reach.
@@ -171,11 +183,23 @@ impl Judge<'_> {
             Event::OutOfRange { offset, start } if offset >= start => {
                 Err(Violation::FalseOutOfRange { offset })
             }
+            Event::Start { offset } => self.starts_at(offset),
+            Event::Deleted { before } => {
+                self.deleted_before = self.deleted_before.max(before);
+                self.log.map_or(Ok(()), |log| self.starts_at(log.start))
+            }
             Event::Diverged { offset } => Err(Violation::FalseDivergence { offset }),
             Event::OutOfSequence { writer } if self.remembers_producers => {
                 Err(Violation::FalseSequenceError { writer })
             }
             Event::NewWriter(_) | Event::OutOfRange { .. } | Event::OutOfSequence { .. } => Ok(()),
+        }
+    }
+
+    fn starts_at(&self, start: i64) -> Result<(), Violation> {
+        match self.remembers_deletions && start < self.deleted_before {
+            true => Err(Violation::DeletedButBack { before: self.deleted_before, start }),
+            false => Ok(()),
         }
     }
 

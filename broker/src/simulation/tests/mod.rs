@@ -2,4 +2,5 @@ mod failover;
 mod log_model;
 mod random;
 mod replication;
+mod retention;
 mod script;
