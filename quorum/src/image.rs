@@ -7,6 +7,7 @@ use imbl::{OrdMap, Vector};
 
 use crate::{
     FormatError, Member,
+    acl::Acls,
     record::{self, Broker, FORMAT_LEVEL, PartitionState, Record},
     settings::{Configs, Owner},
     topic_name::collision_key,
@@ -37,6 +38,7 @@ pub struct Image {
     next_producer_id: i64,
     partition_count: usize,
     members: Arc<[Member]>,
+    acls: Acls,
     brokers: OrdMap<BrokerId, Arc<Broker>>,
     settings: OrdMap<Owner, Arc<Configs>>,
     topics: OrdMap<TopicId, Arc<Topic>>,
@@ -54,6 +56,7 @@ impl Image {
             next_producer_id: 0,
             partition_count: 0,
             members: Arc::default(),
+            acls: Acls::default(),
             brokers: OrdMap::new(),
             settings: OrdMap::new(),
             topics: OrdMap::new(),
@@ -87,6 +90,10 @@ impl Image {
     /// The voters of the quorum, and the nodes that are catching up to replace one.
     pub fn members(&self) -> &[Member] {
         &self.members
+    }
+
+    pub fn acls(&self) -> &Acls {
+        &self.acls
     }
 
     /// Every registered broker, fenced or not, in order of id.
@@ -178,6 +185,8 @@ impl Image {
             Record::Settings(set) => drop(self.settings.insert(set.owner, Arc::new(set.configs))),
             Record::TopicDeleted(deleted) => self.remove_topic(deleted.id)?,
             Record::Partition(partition) => self.set_partition(partition)?,
+            Record::AclAdded(acl) => self.acls.insert(acl),
+            Record::AclRemoved(acl) => self.acls.remove(&acl),
             Record::ProducerIds(ids) => self.next_producer_id = ids.next,
             Record::Quorum(quorum) => self.members = quorum.members.into(),
         }
@@ -196,6 +205,7 @@ impl Image {
                 configs: (**configs).clone(),
             })
         }));
+        records.extend(self.acls.iter().cloned().map(Record::AclAdded));
         for topic in self.topics() {
             let (id, name, configs) = (topic.id, topic.name.to_string(), (*topic.configs).clone());
             records.push(Record::TopicCreated(record::TopicCreated { id, name }));

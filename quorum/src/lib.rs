@@ -4,6 +4,7 @@
 //! The [`Node`] replicates the records, and every node replays them into its next image. Nothing
 //! here does I/O or reads a clock.
 
+pub mod acl;
 mod archived;
 mod consensus;
 mod decide;

@@ -13,6 +13,7 @@ use rkyv::{
 
 use crate::{
     Member,
+    acl::Acl,
     archived::{AsBrokerId, AsLeaderEpoch, AsUuid},
     settings::Owner,
 };
@@ -34,6 +35,8 @@ pub enum Record {
     ProducerIds(#[rkyv(with = AsBox)] ProducerIds),
     Quorum(#[rkyv(with = AsBox)] Quorum),
     Settings(#[rkyv(with = AsBox)] Settings),
+    AclAdded(#[rkyv(with = AsBox)] Acl),
+    AclRemoved(#[rkyv(with = AsBox)] Acl),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ use rkyv::{Archive, Deserialize, Serialize, with::Map};
 
 use crate::{
     Endpoint, Member, MemberId, PartitionState,
+    acl::{Acl, AclFilter},
     archived::{AsBrokerAndEpoch, AsBrokerId, AsErrorCode, AsLeaderEpoch, AsUuid},
     settings::SettingsChange,
 };
@@ -67,6 +68,8 @@ pub enum Request {
         changes: Vec<SettingsChange>,
         validate_only: bool,
     },
+    CreateAcls(Vec<Acl>),
+    DeleteAcls(Vec<AclFilter>),
 }
 
 /// Lists hold one result for each item of the request, in the same order.
@@ -85,6 +88,7 @@ pub enum Reply {
     Elected(Vec<(PartitionName, Result<(), Refusal>)>),
     Reassigning(Vec<(PartitionName, PartitionState)>),
     Quorum(QuorumState),
+    AclsDeleted(Vec<Vec<Acl>>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize, thiserror::Error)]

@@ -12,6 +12,7 @@ use super::Call;
 use crate::{
     coordinator::{Machine, partition_for},
     group::Groups,
+    security::{Operation, Resource},
     txn::{self, Protocol},
 };
 
@@ -21,6 +22,12 @@ pub(super) async fn handle(
     call: &Call<'_>,
     request: AddOffsetsToTxnRequest,
 ) -> AddOffsetsToTxnResponse {
+    let allowed = call
+        .check(Operation::Write, Resource::TransactionalId(&request.transactional_id))
+        .and_then(|()| call.check(Operation::Read, Resource::Group(&request.group_id)));
+    if let Err(error_code) = allowed {
+        return AddOffsetsToTxnResponse { error_code, ..Default::default() };
+    }
     // A producer may get here before anyone has looked for a group's coordinator.
     if call.image().topic_named(Groups::TOPIC).is_none() {
         Groups::topic(call.config).create(call.shard).await.ok();

@@ -11,7 +11,10 @@ use corelane_protocol::{
 use corelane_quorum::topic_name;
 
 use super::Call;
-use crate::txn::{self, Protocol};
+use crate::{
+    security::{Operation, Resource},
+    txn::{self, Protocol},
+};
 
 const FIRST_WITH_FENCED: i16 = 2;
 const FIRST_FOR_BROKERS: i16 = 4;
@@ -24,6 +27,9 @@ pub(super) async fn handle(
     if call.version < FIRST_FOR_BROKERS {
         response.results_by_topic_v3_and_below = add_for_client(call, request).await;
         return response;
+    }
+    if let Err(error_code) = call.check(Operation::ClusterAction, Resource::Cluster) {
+        return AddPartitionsToTxnResponse { error_code, ..response };
     }
     for transaction in request.transactions {
         response.results_by_transaction.push(AddPartitionsToTxnResult {
@@ -39,8 +45,22 @@ async fn add_for_client(
     request: AddPartitionsToTxnRequest,
 ) -> Vec<AddPartitionsToTxnTopicResult> {
     let topics = request.v3_and_below_topics;
-    if topics.iter().any(is_internal) {
-        return topics.into_iter().map(refuse_beside_internal).collect();
+    let id = Resource::TransactionalId(&request.v3_and_below_transactional_id);
+    if let Err(code) = call.check(Operation::Write, id) {
+        return topics.into_iter().map(|topic| refuse(topic, |_| code)).collect();
+    }
+    let allowed: Vec<_> = topics.iter().map(|topic| may_write(call, &topic.name)).collect();
+    if allowed.contains(&false) {
+        let image = call.image();
+        let refused = topics.into_iter().zip(allowed).map(|(topic, is_allowed)| {
+            let known = image.topic_named(&topic.name);
+            refuse(topic, |index| match known.and_then(|known| known.partition(index)) {
+                _ if !is_allowed => ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+                Some(_) => ErrorCode::OPERATION_NOT_ATTEMPTED,
+                None => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+            })
+        });
+        return refused.collect();
     }
     let transaction = AddPartitionsToTxnTransaction {
         transactional_id: request.v3_and_below_transactional_id,
@@ -57,16 +77,17 @@ async fn add_for_client(
     results
 }
 
-fn is_internal(topic: &AddPartitionsToTxnTopic) -> bool {
-    topic_name::is_internal(&topic.name)
+/// Nobody adds an internal topic to a transaction by name.
+fn may_write(call: &Call<'_>, topic: &str) -> bool {
+    !topic_name::is_internal(topic) && call.may(Operation::Write, Resource::Topic(topic))
 }
 
-fn refuse_beside_internal(topic: AddPartitionsToTxnTopic) -> AddPartitionsToTxnTopicResult {
-    let partition_error_code = match is_internal(&topic) {
-        true => ErrorCode::TOPIC_AUTHORIZATION_FAILED,
-        false => ErrorCode::OPERATION_NOT_ATTEMPTED,
-    };
+fn refuse(
+    topic: AddPartitionsToTxnTopic,
+    code_for: impl Fn(i32) -> ErrorCode,
+) -> AddPartitionsToTxnTopicResult {
     let results = topic.partitions.into_iter().map(|partition_index| {
+        let partition_error_code = code_for(partition_index);
         AddPartitionsToTxnPartitionResult { partition_index, partition_error_code }
     });
     AddPartitionsToTxnTopicResult { name: topic.name, results_by_partition: results.collect() }

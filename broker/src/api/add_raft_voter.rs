@@ -5,18 +5,24 @@ use corelane_protocol::{BrokerId, ErrorCode, Str, Uuid, messages::add_raft_voter
 use corelane_quorum::{Endpoint, Member, MemberId, Refusal, Request};
 
 use super::Call;
-use crate::{controller::ControllerClient, platform::Io};
+use crate::{
+    controller::ControllerClient,
+    platform::Io,
+    security::{Access, Operation, Resource},
+};
 
 pub(super) async fn handle(call: &Call<'_>, request: AddRaftVoterRequest) -> AddRaftVoterResponse {
-    answer(call.io, call.controller, request).await
+    answer(call.io, call.controller, call.access(), request).await
 }
 
 pub(super) async fn answer(
     io: &Io,
     controller: &ControllerClient,
+    access: Access<'_>,
     request: AddRaftVoterRequest,
 ) -> AddRaftVoterResponse {
     let add = async {
+        access.require(Operation::Alter, Resource::Cluster)?;
         let AddRaftVoterRequest { cluster_id, voter_id, voter_directory_id, listeners, .. } =
             &request;
         let id = checked_voter(io, controller, cluster_id, *voter_id, *voter_directory_id).await?;

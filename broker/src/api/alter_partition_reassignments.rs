@@ -5,18 +5,23 @@ use corelane_protocol::messages::alter_partition_reassignments::*;
 use corelane_quorum::{PartitionName, Reassignment};
 
 use super::Call;
-use crate::{controller::ControllerClient, platform::Io};
+use crate::{
+    controller::ControllerClient,
+    platform::Io,
+    security::{Access, Operation, Resource},
+};
 
 pub(super) async fn handle(
     call: &Call<'_>,
     request: AlterPartitionReassignmentsRequest,
 ) -> AlterPartitionReassignmentsResponse {
-    answer(call.io, call.controller, request).await
+    answer(call.io, call.controller, call.access(), request).await
 }
 
 pub(super) async fn answer(
     io: &Io,
     controller: &ControllerClient,
+    access: Access<'_>,
     request: AlterPartitionReassignmentsRequest,
 ) -> AlterPartitionReassignmentsResponse {
     let AlterPartitionReassignmentsRequest { timeout_ms, allow_replication_factor_change, topics } =
@@ -24,6 +29,7 @@ pub(super) async fn answer(
     let named =
         || topics.iter().flat_map(|topic| topic.partitions.iter().map(|it| (&topic.name, it)));
     let reassign = async {
+        access.require(Operation::Alter, Resource::Cluster)?;
         check_count(named().map(|(topic, _)| topic))?;
         let moves = named().map(|(topic, asked)| Reassignment {
             partition: PartitionName { topic: topic.to_string(), index: asked.partition_index },

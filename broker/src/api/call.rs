@@ -2,14 +2,14 @@
 
 use std::{cell::Cell, rc::Rc, sync::Arc};
 
-use corelane_protocol::RequestHeader;
+use corelane_protocol::{ApiKey, ErrorCode, RequestHeader};
 use corelane_quorum::Image;
 
 use crate::{
     config::Config,
     controller::ControllerClient,
     platform::Io,
-    security::Peer,
+    security::{Access, Operation, Peer, Resource},
     shard::{CoreId, Shard},
 };
 
@@ -20,6 +20,7 @@ pub(crate) struct Call<'a> {
     pub controller: &'a ControllerClient,
     /// The name of the listener that the request came in on.
     pub listener: &'a str,
+    api: ApiKey,
     pub version: i16,
     pub client_id: &'a str,
     pub peer: &'a Peer,
@@ -35,11 +36,29 @@ impl<'a> Call<'a> {
             config: &shard.node.config,
             controller: &shard.node.controller,
             listener: &peer.listener,
+            api: header.api_key,
             version: header.api_version,
             client_id: header.client_id.as_deref().unwrap_or_default(),
             peer,
             only_core: Cell::new(None),
         }
+    }
+
+    pub(super) fn access(&self) -> Access<'a> {
+        self.shard.authorizer.access(self.peer, self.api)
+    }
+
+    /// Ask before looking for the resource, so that a denial does not tell whether it exists.
+    pub(super) fn may(&self, operation: Operation, resource: Resource<'_>) -> bool {
+        self.access().may(operation, resource)
+    }
+
+    pub(super) fn check(
+        &self,
+        operation: Operation,
+        resource: Resource<'_>,
+    ) -> Result<(), ErrorCode> {
+        self.access().check(operation, resource)
     }
 
     /// This core's newest image. After an `await` there may be a newer one.

@@ -4,13 +4,7 @@ use corelane_protocol::{BrokerId, ErrorCode};
 use corelane_quorum::{Image, PartitionState, topic_name};
 
 use super::Call;
-
-/// One bit for each ACL operation that applies to a topic: read, write, create, delete, alter,
-/// describe, describe configs and alter configs. Without ACLs, everyone may do all of them.
-pub(super) const TOPIC_OPERATIONS: i32 = 0b1101_1111_1000;
-/// Likewise for the cluster: create, alter, describe, cluster action, describe configs, alter
-/// configs and idempotent write.
-pub(super) const CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
+use crate::security::{Access, Operation, Resource};
 
 pub(super) const NO_BROKER: i32 = -1;
 
@@ -56,6 +50,14 @@ impl ClusterView {
 
 pub(super) fn wire_ids(brokers: &[BrokerId]) -> Vec<i32> {
     brokers.iter().map(|broker| broker.0).collect()
+}
+
+/// Nothing is told to one who may not describe the cluster.
+pub(super) fn cluster_operations(access: Access<'_>) -> i32 {
+    match access.may(Operation::Describe, Resource::Cluster) {
+        true => access.operations(Resource::Cluster),
+        false => 0,
+    }
 }
 
 /// Why there is no topic of this name.

@@ -9,7 +9,7 @@ use corelane_protocol::{
 };
 
 use super::{api_versions, decode};
-use crate::{connection::Closed, controller::ControllerClient, platform::Io};
+use crate::{connection::Closed, controller::ControllerClient, platform::Io, security::Access};
 
 macro_rules! controller_apis {
     ($($module:ident::$request:ident,)*) => {
@@ -21,6 +21,7 @@ macro_rules! controller_apis {
         pub(crate) async fn answer_on_controller(
             io: &Io,
             controller: &ControllerClient,
+            access: Access<'_>,
             header: &RequestHeader,
             body: Bytes,
             out: &mut Encoder,
@@ -29,7 +30,7 @@ macro_rules! controller_apis {
             match header.api_key {
                 ApiKey::API_VERSIONS => answer_api_versions(header, body, out)?,
                 $(messages::$module::$request::KEY => {
-                    let response = super::$module::answer(io, controller, decode(header, body)?).await;
+                    let response = super::$module::answer(io, controller, access, decode(header, body)?).await;
                     frame::encode_response::<messages::$module::$request>(out, id, version, &response);
                 })*
                 key => return Err(Closed::Unsupported { key, version }),
@@ -42,6 +43,9 @@ macro_rules! controller_apis {
 controller_apis! {
     add_raft_voter::AddRaftVoterRequest,
     alter_partition_reassignments::AlterPartitionReassignmentsRequest,
+    create_acls::CreateAclsRequest,
+    delete_acls::DeleteAclsRequest,
+    describe_acls::DescribeAclsRequest,
     describe_cluster::DescribeClusterRequest,
     describe_quorum::DescribeQuorumRequest,
     elect_leaders::ElectLeadersRequest,

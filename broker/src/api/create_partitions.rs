@@ -7,6 +7,9 @@ use super::{
     Call,
     repeats::{REPEATED_TOPIC, split_repeats},
 };
+use crate::security::{Operation, Resource};
+
+const DENIED: Str = Str::from_static("This needs Alter on the topic.");
 
 pub(super) async fn handle(
     call: &Call<'_>,
@@ -14,10 +17,18 @@ pub(super) async fn handle(
 ) -> CreatePartitionsResponse {
     let CreatePartitionsRequest { topics, timeout_ms, validate_only } = request;
     let (asked, repeated) = split_repeats(topics, |topic| topic.name.clone());
+    let (asked, denied): (Vec<_>, Vec<_>) = asked
+        .into_iter()
+        .partition(|topic| call.may(Operation::Alter, Resource::Topic(&topic.name)));
     let more = asked.iter().map(more_partitions).collect();
     let repeated = repeated.into_iter();
     let mut results: Vec<_> =
         repeated.map(|name| failed(name, ErrorCode::INVALID_REQUEST, REPEATED_TOPIC)).collect();
+    let deny = |name| failed(name, ErrorCode::TOPIC_AUTHORIZATION_FAILED, DENIED);
+    results.extend(denied.into_iter().map(|topic| deny(topic.name)));
+    if asked.is_empty() {
+        return CreatePartitionsResponse { results, ..Default::default() };
+    }
     match call.controller.create_partitions(call.io, more, validate_only, timeout_ms).await {
         Ok(each) => {
             results.extend(asked.into_iter().zip(each).map(|(topic, result)| match result {

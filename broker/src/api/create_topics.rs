@@ -10,17 +10,30 @@ use super::{
     Call,
     repeats::{REPEATED_TOPIC, split_repeats},
 };
-use crate::config::TopicConfig;
+use crate::{
+    config::TopicConfig,
+    security::{Operation, Resource},
+};
 
 /// Listing a topic's settings takes long enough that a large request must let other work run.
 const TOPICS_PER_SLICE: usize = 32;
+const DENIED: Str = Str::from_static("This needs Create on the topic or on the cluster.");
 
 pub(super) async fn handle(call: &Call<'_>, request: CreateTopicsRequest) -> CreateTopicsResponse {
     let CreateTopicsRequest { topics, timeout_ms, validate_only } = request;
     let (asked, repeated) = split_repeats(topics, |topic| topic.name.clone());
+    let may_create_any = call.access().may_quietly(Operation::Create, Resource::Cluster);
+    let (asked, denied): (Vec<_>, Vec<_>) = asked.into_iter().partition(|topic| {
+        may_create_any || call.may(Operation::Create, Resource::Topic(&topic.name))
+    });
     let new = asked.iter().map(new_topic).collect();
-    let mut topics = Vec::new();
-    match call.controller.create_topics(call.io, new, validate_only, timeout_ms).await {
+    let deny = |name| failed(name, ErrorCode::TOPIC_AUTHORIZATION_FAILED, DENIED);
+    let mut topics: Vec<_> = denied.into_iter().map(|topic| deny(topic.name)).collect();
+    let decided = match asked.is_empty() {
+        true => Ok(Vec::new()),
+        false => call.controller.create_topics(call.io, new, validate_only, timeout_ms).await,
+    };
+    match decided {
         Ok(results) => {
             for (topic, result) in asked.into_iter().zip(results) {
                 topics.push(match result {
@@ -73,6 +86,15 @@ fn succeeded(
         for setting in TopicConfig::without_effect(&overrides) {
             tracing::warn!("topic {}: {setting}", topic.name);
         }
+    }
+    if !call.access().may_quietly(Operation::DescribeConfigs, Resource::Topic(&topic.name)) {
+        return CreatableTopicResult {
+            name: topic.name,
+            topic_id: created.id,
+            error_message: None,
+            topic_config_error_code: ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+            ..Default::default()
+        };
     }
     let settings = TopicConfig::describe(&call.shard.config(), &overrides).into_iter();
     let configs = settings.map(|setting| CreatableTopicConfigs {

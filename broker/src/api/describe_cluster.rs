@@ -4,9 +4,13 @@ use corelane_protocol::{ErrorCode, Str, messages::describe_cluster::*};
 
 use super::{
     Call,
-    cluster_view::{CLUSTER_OPERATIONS, ClusterView},
+    cluster_view::{ClusterView, cluster_operations},
 };
-use crate::{controller::ControllerClient, platform::Io};
+use crate::{
+    controller::ControllerClient,
+    platform::Io,
+    security::{Access, Operation, Resource},
+};
 
 const BROKER_ENDPOINTS: i8 = 1;
 const CONTROLLER_ENDPOINTS: i8 = 2;
@@ -29,8 +33,12 @@ pub(super) async fn handle(
 pub(super) async fn answer(
     io: &Io,
     controller: &ControllerClient,
+    access: Access<'_>,
     request: DescribeClusterRequest,
 ) -> DescribeClusterResponse {
+    if let Err(refusal) = access.require(Operation::Alter, Resource::Cluster) {
+        return failed(refusal.code, refusal.message);
+    }
     let quorum = match request.endpoint_type {
         CONTROLLER_ENDPOINTS => match controller.describe_quorum(io).await {
             Ok(quorum) => quorum,
@@ -60,7 +68,7 @@ pub(super) async fn answer(
         ..Default::default()
     };
     if request.include_cluster_authorized_operations {
-        response.cluster_authorized_operations = CLUSTER_OPERATIONS;
+        response.cluster_authorized_operations = cluster_operations(access);
     }
     response
 }
@@ -92,7 +100,7 @@ fn describe(call: &Call<'_>, request: &DescribeClusterRequest) -> DescribeCluste
         ..Default::default()
     };
     if request.include_cluster_authorized_operations {
-        response.cluster_authorized_operations = CLUSTER_OPERATIONS;
+        response.cluster_authorized_operations = cluster_operations(call.access());
     }
     response
 }

@@ -2,10 +2,8 @@
 
 use corelane_protocol::{ErrorCode, messages::describe_groups::*};
 
-use super::{
-    Call,
-    groups::{GROUP_OPERATIONS, ask_each},
-};
+use super::{Call, groups::ask_each};
+use crate::security::{Operation, Resource};
 
 /// Before, an unknown group is only called dead.
 const FIRST_WITH_NOT_FOUND: i16 = 6;
@@ -15,7 +13,9 @@ pub(super) async fn handle(
     request: DescribeGroupsRequest,
 ) -> DescribeGroupsResponse {
     let ids = request.groups.into_iter().map(|id| (id, ()));
-    let found = ask_each(call, ids, |groups, id, (), _| groups.describe_classic(id)).await;
+    let found =
+        ask_each(call, Operation::Describe, ids, |groups, id, (), _| groups.describe_classic(id))
+            .await;
     let groups = found.into_iter().map(|(group_id, found)| {
         let dead = DescribedGroup { group_state: "Dead".into(), ..Default::default() };
         let mut group = match found {
@@ -28,7 +28,7 @@ pub(super) async fn handle(
             Err(error_code) => DescribedGroup { error_code, ..Default::default() },
         };
         if request.include_authorized_operations && group.error_code == ErrorCode::NONE {
-            group.authorized_operations = GROUP_OPERATIONS;
+            group.authorized_operations = call.access().operations(Resource::Group(&group_id));
         }
         DescribedGroup { group_id, ..group }
     });

@@ -13,6 +13,7 @@ use corelane_quorum::topic_name;
 use corelane_storage::ProducerSummary;
 
 use super::Call;
+use crate::security::{Operation, Resource};
 
 pub(super) async fn handle(
     call: &Call<'_>,
@@ -27,6 +28,7 @@ pub(super) async fn handle(
         let topics = wanted.iter().flat_map(|(name, indexes)| {
             let known = topic_name::check(name)
                 .map_err(|_| ErrorCode::INVALID_TOPIC_EXCEPTION)
+                .and_then(|()| call.check(Operation::Read, Resource::Topic(name)))
                 .and_then(|()| view.topic_named(name));
             indexes.iter().map(move |index| Ok((known?.route(*index)?, ())))
         });

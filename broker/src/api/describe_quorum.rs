@@ -1,23 +1,31 @@
 //! DescribeQuorum.
 
 use corelane_protocol::{ErrorCode, messages::describe_quorum::*};
-use corelane_quorum::{NodeProgress, QuorumState, topic_name};
+use corelane_quorum::{NodeProgress, QuorumState, Refusal, topic_name};
 
 use super::Call;
-use crate::{controller::ControllerClient, platform::Io};
+use crate::{
+    controller::ControllerClient,
+    platform::Io,
+    security::{Access, Operation, Resource},
+};
 
 pub(super) async fn handle(
     call: &Call<'_>,
     request: DescribeQuorumRequest,
 ) -> DescribeQuorumResponse {
-    answer(call.io, call.controller, request).await
+    answer(call.io, call.controller, call.access(), request).await
 }
 
 pub(super) async fn answer(
     io: &Io,
     controller: &ControllerClient,
+    access: Access<'_>,
     request: DescribeQuorumRequest,
 ) -> DescribeQuorumResponse {
+    if let Err(refusal) = access.require(Operation::Describe, Resource::Cluster) {
+        return refused(refusal);
+    }
     let is_metadata_log = matches!(&request.topics[..], [topic]
         if topic.topic_name == topic_name::RESERVED
             && matches!(&topic.partitions[..], [only] if only.partition_index == 0));
@@ -27,11 +35,15 @@ pub(super) async fn answer(
     }
     match controller.describe_quorum(io).await {
         Ok(quorum) => describe(&quorum),
-        Err(refusal) => DescribeQuorumResponse {
-            error_code: refusal.code,
-            error_message: Some(refusal.message.into()),
-            ..Default::default()
-        },
+        Err(refusal) => refused(refusal),
+    }
+}
+
+fn refused(refusal: Refusal) -> DescribeQuorumResponse {
+    DescribeQuorumResponse {
+        error_code: refusal.code,
+        error_message: Some(refusal.message.into()),
+        ..Default::default()
     }
 }
 

@@ -7,8 +7,9 @@ use corelane_quorum::{PartitionState, Topic, topic_name};
 
 use super::{
     Call,
-    cluster_view::{ClusterView, NO_BROKER, TOPIC_OPERATIONS, missing_topic_error, wire_ids},
+    cluster_view::{ClusterView, NO_BROKER, missing_topic_error, wire_ids},
 };
+use crate::security::{Operation, Resource};
 
 pub(super) async fn handle(
     call: &Call<'_>,
@@ -26,12 +27,27 @@ pub(super) async fn handle(
     let start = request.cursor.unwrap_or_default();
     let limit = request.response_partition_limit.min(call.config.max_request_partition_size_limit);
     let limit = limit.max(1) as usize;
-    if names.is_empty() {
+    let access = call.access();
+    let (mut response, denied) = if names.is_empty() {
         let all = view.image.topics_from(&start.topic_name).map(|topic| &topic.name);
-        page(&view, all, &start, limit)
+        let seen =
+            all.filter(|name| access.may_quietly(Operation::Describe, Resource::Topic(name)));
+        (page(&view, seen, &start, limit), Vec::new())
     } else {
-        page(&view, names.iter().filter(|name| **name >= start.topic_name), &start, limit)
+        let (seen, denied): (Vec<_>, Vec<_>) = (names.iter())
+            .filter(|name| **name >= start.topic_name)
+            .partition(|name| access.may(Operation::Describe, Resource::Topic(name)));
+        (page(&view, seen.into_iter(), &start, limit), denied)
+    };
+    for topic in &mut response.topics {
+        let name = topic.name.as_deref().unwrap_or_default();
+        topic.topic_authorized_operations = access.operations(Resource::Topic(name));
     }
+    response.topics.extend(denied.into_iter().map(|name| DescribeTopicPartitionsResponseTopic {
+        is_internal: false,
+        ..failed(name.clone(), ErrorCode::TOPIC_AUTHORIZATION_FAILED)
+    }));
+    response
 }
 
 fn page<'a>(
@@ -49,10 +65,7 @@ fn page<'a>(
             break;
         }
         let Some(topic) = view.image.topic_named(name) else {
-            response.topics.push(DescribeTopicPartitionsResponseTopic {
-                topic_authorized_operations: TOPIC_OPERATIONS,
-                ..failed(name.clone(), missing_topic_error(name))
-            });
+            response.topics.push(failed(name.clone(), missing_topic_error(name)));
             continue;
         };
         let first = if *name == start.topic_name { start.partition_index as usize } else { 0 };
@@ -78,7 +91,7 @@ fn describe_topic(
         topic_id: topic.id,
         is_internal: topic_name::is_internal(&topic.name),
         partitions: indexes.map(|i| describe_partition(view, i, &topic.partitions[i])).collect(),
-        topic_authorized_operations: TOPIC_OPERATIONS,
+        ..Default::default()
     }
 }
 

@@ -12,6 +12,7 @@ use corelane_protocol::{
 use super::Call;
 use crate::{
     coordinator::{ask, find_route},
+    security::{Operation, Resource},
     txn::Transactions,
 };
 
@@ -31,6 +32,7 @@ pub(super) async fn handle(
 }
 
 async fn describe(call: &Call<'_>, id: Str) -> Result<TransactionState, ErrorCode> {
+    call.check(Operation::Describe, Resource::TransactionalId(&id))?;
     if id.is_empty() {
         return Err(ErrorCode::INVALID_REQUEST);
     }
@@ -38,7 +40,9 @@ async fn describe(call: &Call<'_>, id: Str) -> Result<TransactionState, ErrorCod
     let found =
         ask(call.shard, route, move |machine: &mut Transactions, _| machine.get(&id).cloned());
     let transaction = found.await?.ok_or(ErrorCode::TRANSACTIONAL_ID_NOT_FOUND)?;
-    let topics = transaction.partitions.into_iter();
+    let topics = transaction.partitions.into_iter().filter(|(topic, _)| {
+        call.access().may_quietly(Operation::Describe, Resource::Topic(topic))
+    });
     let topics =
         topics.map(|(topic, indexes)| TopicData { topic, partitions: Vec::from_iter(indexes) });
     Ok(TransactionState {

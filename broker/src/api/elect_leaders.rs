@@ -7,15 +7,20 @@ use corelane_protocol::{ErrorCode, messages::elect_leaders::*};
 use corelane_quorum::{Election, PartitionName, Refusal};
 
 use super::Call;
-use crate::{controller::ControllerClient, platform::Io};
+use crate::{
+    controller::ControllerClient,
+    platform::Io,
+    security::{Access, Operation, Resource},
+};
 
 pub(super) async fn handle(call: &Call<'_>, request: ElectLeadersRequest) -> ElectLeadersResponse {
-    answer(call.io, call.controller, request).await
+    answer(call.io, call.controller, call.access(), request).await
 }
 
 pub(super) async fn answer(
     io: &Io,
     controller: &ControllerClient,
+    access: Access<'_>,
     request: ElectLeadersRequest,
 ) -> ElectLeadersResponse {
     let topics = request.topic_partitions.as_deref();
@@ -26,6 +31,7 @@ pub(super) async fn answer(
             .flat_map(|asked| asked.partitions.iter().map(|index| (&asked.topic, *index)))
     };
     let elect = async {
+        access.require(Operation::Alter, Resource::Cluster)?;
         let election = match request.election_type {
             0 => Election::Preferred,
             1 => Election::Unclean,

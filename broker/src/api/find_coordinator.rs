@@ -4,7 +4,10 @@ use corelane_protocol::{ErrorCode, Str, messages::find_coordinator::*};
 use corelane_quorum::{Image, Refusal};
 
 use super::{Call, cluster_view::NO_BROKER};
-use crate::coordinator::{InternalTopic, partition_for};
+use crate::{
+    coordinator::{InternalTopic, partition_for},
+    security::{Operation, Resource},
+};
 
 const FIRST_WITH_MANY_KEYS: i16 = 4;
 /// For each key type: groups, transactions and share groups.
@@ -14,10 +17,19 @@ pub(super) async fn handle(
     call: &Call<'_>,
     request: FindCoordinatorRequest,
 ) -> FindCoordinatorResponse {
-    let topic = topic_for(call, request.key_type).await;
+    let has_many = call.version >= FIRST_WITH_MANY_KEYS;
+    let keys =
+        if has_many { &request.coordinator_keys[..] } else { std::slice::from_ref(&request.key) };
+    let allowed: Vec<_> = keys.iter().map(|key| check_key(call, request.key_type, key)).collect();
+    // One who is denied must not cause the topic's creation.
+    let topic = match allowed.iter().any(Result::is_ok) {
+        true => topic_for(call, request.key_type).await,
+        false => Ok(""),
+    };
     let (image, topic) = (call.image(), topic.map_err(|no| (no.code, Str::from(no.message))));
-    let find = |key: Str| {
-        let found = topic.clone().and_then(|topic| {
+    let find = |key: Str, allowed: Result<(), ErrorCode>| {
+        let allowed = allowed.map_err(|code| (code, Str::from_static("No ACL allows this.")));
+        let found = allowed.and(topic.clone()).and_then(|topic| {
             let why = Str::from_static("The key's partition has no leader on this listener now.");
             leader(&image, topic, &key, call.listener)
                 .ok_or((ErrorCode::COORDINATOR_NOT_AVAILABLE, why))
@@ -27,20 +39,28 @@ pub(super) async fn handle(
             port: -1,
             error_code,
             // Many keys must not multiply it.
-            error_message: (call.version < FIRST_WITH_MANY_KEYS
-                || request.coordinator_keys.len() == 1)
-                .then_some(why),
+            error_message: (keys.len() == 1).then_some(why),
             ..Default::default()
         });
         Coordinator { key, ..found }
     };
-    if call.version >= FIRST_WITH_MANY_KEYS {
-        let coordinators = request.coordinator_keys.iter().cloned().map(find).collect();
+    if has_many {
+        let found = keys.iter().zip(allowed).map(|(key, allowed)| find(key.clone(), allowed));
+        let coordinators = found.collect();
         return FindCoordinatorResponse { coordinators, ..Default::default() };
     }
     let Coordinator { node_id, host, port, error_code, error_message, .. } =
-        find(request.key.clone());
+        find(request.key.clone(), allowed[0]);
     FindCoordinatorResponse { node_id, host, port, error_code, error_message, ..Default::default() }
+}
+
+fn check_key(call: &Call<'_>, key_type: i8, key: &str) -> Result<(), ErrorCode> {
+    match key_type {
+        0 => call.check(Operation::Describe, Resource::Group(key)),
+        1 => call.check(Operation::Describe, Resource::TransactionalId(key)),
+        2 => call.check(Operation::ClusterAction, Resource::Cluster),
+        _ => Ok(()),
+    }
 }
 
 /// Creates the topic on its first use.

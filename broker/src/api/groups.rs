@@ -9,23 +9,35 @@ use super::Call;
 use crate::{
     coordinator::{self, Step, Ticket},
     group::{Answer, Client, Groups},
+    security::{Operation, Resource},
     shard::Route,
 };
 
-/// One bit for each ACL operation that applies to a group: read, delete, describe, describe configs
-/// and alter configs.
-pub(super) const GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
-
 impl Call<'_> {
-    pub(super) fn route_to_group(&self, id: &str) -> Result<Route, ErrorCode> {
+    /// Only for one who may do `operation` on the group.
+    pub(super) fn route_to_group(
+        &self,
+        operation: Operation,
+        id: &str,
+    ) -> Result<Route, ErrorCode> {
+        self.check(operation, Resource::Group(id))?;
         let route = coordinator::find_route::<Groups>(self.shard, id)?;
         self.only_core.set(Some(route.core));
         Ok(route)
     }
 
     /// For the requests of members, whose group must have a name.
-    pub(super) fn route_to_named_group(&self, id: &str) -> Result<Route, ErrorCode> {
-        if id.is_empty() { Err(ErrorCode::INVALID_GROUP_ID) } else { self.route_to_group(id) }
+    pub(super) fn route_to_named_group(
+        &self,
+        operation: Operation,
+        id: &str,
+    ) -> Result<Route, ErrorCode> {
+        if id.is_empty() {
+            return self
+                .check(operation, Resource::Group(id))
+                .and(Err(ErrorCode::INVALID_GROUP_ID));
+        }
+        self.route_to_group(operation, id)
     }
 
     pub(super) fn client(&self) -> Client {
@@ -55,12 +67,17 @@ pub(super) async fn ask_and_wait(
 /// A group that is named again is left out, so that repeats cannot multiply the reply.
 pub(super) async fn ask_each<Query: Send + 'static, R: Send + 'static>(
     call: &Call<'_>,
+    operation: Operation,
     queries: impl Iterator<Item = (Str, Query)>,
     decide: fn(&mut Groups, &str, Query, &mut Step<'_, Groups>) -> R,
 ) -> Vec<(Str, Result<R, ErrorCode>)> {
     let (mut answers, mut seen) = (Vec::new(), std::collections::BTreeSet::new());
     let mut shares = BTreeMap::new();
     for (id, query) in queries.filter(|(id, _)| seen.insert(id.clone())) {
+        if let Err(code) = call.check(operation, Resource::Group(&id)) {
+            answers.push((id, Err(code)));
+            continue;
+        }
         if let Ok(route) = coordinator::find_route::<Groups>(call.shard, &id) {
             let (_, places, share) =
                 shares.entry(route.partition.index).or_insert((route, Vec::new(), Vec::new()));

@@ -6,7 +6,10 @@ use corelane_protocol::{
 };
 
 use super::Call;
-use crate::txn::{self, Producer};
+use crate::{
+    security::{Operation, Resource},
+    txn::{self, Producer},
+};
 
 const FIRST_WITH_FENCED: i16 = 4;
 
@@ -16,12 +19,14 @@ pub(super) async fn handle(
 ) -> InitProducerIdResponse {
     let claimed = Some(Producer { id: request.producer_id, epoch: request.producer_epoch })
         .filter(|claimed| claimed.id != -1);
-    let producer = match request.transactional_id {
+    let allowed = authorize(call, request.transactional_id.as_deref());
+    let producer = match (allowed, request.transactional_id) {
+        (Err(code), _) => Err(code),
         _ if claimed.is_none() != (request.producer_epoch == -1) => Err(ErrorCode::INVALID_REQUEST),
-        Some(id) => {
+        (_, Some(id)) => {
             txn::init_producer(call.shard, id, claimed, request.transaction_timeout_ms).await
         }
-        None => match call.shard.next_producer_id().await {
+        (_, None) => match call.shard.next_producer_id().await {
             Ok(id) => Ok(Producer { id, epoch: 0 }),
             // Clients retry on this code, whatever kept the controller from answering.
             Err(_) => Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS),
@@ -36,5 +41,13 @@ pub(super) async fn handle(
             producer_epoch: -1,
             ..Default::default()
         },
+    }
+}
+
+fn authorize(call: &Call<'_>, transactional_id: Option<&str>) -> Result<(), ErrorCode> {
+    match transactional_id {
+        Some(id) => call.check(Operation::Write, Resource::TransactionalId(id)),
+        None if call.access().may_write_some_topic() => Ok(()),
+        None => call.check(Operation::IdempotentWrite, Resource::Cluster),
     }
 }

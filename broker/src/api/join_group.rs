@@ -3,12 +3,15 @@
 use corelane_protocol::{ErrorCode, Str, messages::join_group::*};
 
 use super::{Call, groups::ask_and_wait};
-use crate::group::{Answer, Join};
+use crate::{
+    group::{Answer, Join},
+    security::Operation,
+};
 
 pub(super) async fn handle(call: &Call<'_>, request: JoinGroupRequest) -> JoinGroupResponse {
     let member_id = Str::from(&*request.member_id);
     let joined = async {
-        let route = call.route_to_named_group(&request.group_id)?;
+        let route = call.route_to_named_group(Operation::Read, &request.group_id)?;
         let join = Join::new(request, call.version, call.client())?;
         ask_and_wait(call, route, |groups, step, ticket| groups.join(join, ticket, step)).await
     };

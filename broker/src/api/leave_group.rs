@@ -3,7 +3,7 @@
 use corelane_protocol::{ErrorCode, messages::leave_group::*};
 
 use super::{Call, groups::ask};
-use crate::group::Identity;
+use crate::{group::Identity, security::Operation};
 
 const FIRST_WITH_MANY_MEMBERS: i16 = 3;
 
@@ -18,7 +18,8 @@ pub(super) async fn handle(call: &Call<'_>, request: LeaveGroupRequest) -> Leave
         instance_id: member.group_instance_id.clone(),
         generation: -1,
     });
-    let (leavers, route) = (leavers.collect::<Vec<_>>(), call.route_to_named_group(&group_id));
+    let (leavers, route) =
+        (leavers.collect::<Vec<_>>(), call.route_to_named_group(Operation::Read, &group_id));
     let left = ask(call, route, move |groups, step| Ok(groups.leave(&group_id, &leavers, step)));
     let (error_code, codes) = match left.await {
         Ok(codes) if has_many => (ErrorCode::NONE, codes),

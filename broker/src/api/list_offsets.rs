@@ -14,7 +14,10 @@ use super::{
     Call,
     routing::{READ_COMMITTED, optional_epoch},
 };
-use crate::partition::{OffsetQuery, QueryTarget};
+use crate::{
+    partition::{OffsetQuery, QueryTarget},
+    security::{Operation, Resource},
+};
 
 const FIRST_WITH_OFFSET_NOT_AVAILABLE: i16 = 5;
 
@@ -29,7 +32,12 @@ pub(super) async fn handle(call: &Call<'_>, request: ListOffsetsRequest) -> List
         *mentions.entry((topic, partition.partition_index)).or_default() += 1
     });
     let queries: Vec<_> = call.shard.with_view(|view| {
-        let queries = asked().map(|(topic, partition)| {
+        let checked = request.topics.iter().flat_map(|topic| {
+            let allowed = call.check(Operation::Describe, Resource::Topic(&topic.name));
+            topic.partitions.iter().map(move |partition| (allowed, &topic.name, partition))
+        });
+        let queries = checked.map(|(allowed, topic, partition)| {
+            allowed?;
             if mentions[&(topic, partition.partition_index)] > 1 {
                 return Err(ErrorCode::INVALID_REQUEST);
             }

@@ -6,21 +6,30 @@ use super::{cluster_view::wire_ids, outcome::code_and_message};
 use corelane_protocol::messages::list_partition_reassignments::*;
 
 use super::Call;
-use crate::{controller::ControllerClient, platform::Io};
+use crate::{
+    controller::ControllerClient,
+    platform::Io,
+    security::{Access, Operation, Resource},
+};
 
 pub(super) async fn handle(
     call: &Call<'_>,
     request: ListPartitionReassignmentsRequest,
 ) -> ListPartitionReassignmentsResponse {
-    answer(call.io, call.controller, request).await
+    answer(call.io, call.controller, call.access(), request).await
 }
 
 pub(super) async fn answer(
     io: &Io,
     controller: &ControllerClient,
+    access: Access<'_>,
     request: ListPartitionReassignmentsRequest,
 ) -> ListPartitionReassignmentsResponse {
-    let (ongoing, outcome) = match controller.reassignments(io, request.timeout_ms).await {
+    let list = async {
+        access.require(Operation::Describe, Resource::Cluster)?;
+        controller.reassignments(io, request.timeout_ms).await
+    };
+    let (ongoing, outcome) = match list.await {
         Ok(ongoing) => (ongoing, Ok(())),
         Err(refusal) => (Vec::new(), Err(refusal)),
     };

@@ -14,6 +14,7 @@ use super::Call;
 use crate::{
     coordinator::ask_all,
     group::Pattern,
+    security::{Operation, Resource},
     txn::{Phase, Transactions},
 };
 
@@ -67,7 +68,10 @@ async fn list(
     });
     let mut listed = Vec::new();
     for (place, state) in found.await?.into_iter().flatten().enumerate() {
-        if pattern.as_ref().is_none_or(|pattern| pattern.matches(&state.transactional_id)) {
+        let id = &state.transactional_id;
+        if call.access().may_quietly(Operation::Describe, Resource::TransactionalId(id))
+            && pattern.as_ref().is_none_or(|pattern| pattern.matches(id))
+        {
             listed.push(state);
         }
         if (place + 1) % MATCHES_PER_SLICE == 0 {

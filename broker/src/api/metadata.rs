@@ -7,17 +7,19 @@ use corelane_quorum::{MAX_CHANGES_PER_REQUEST, NewTopic, PartitionState, Topic, 
 
 use super::{
     Call,
-    cluster_view::{
-        CLUSTER_OPERATIONS, ClusterView, NO_BROKER, TOPIC_OPERATIONS, missing_topic_error,
-    },
+    cluster_view::{ClusterView, NO_BROKER, cluster_operations, missing_topic_error},
 };
-use crate::coordinator::InternalTopic;
+use crate::{
+    coordinator::InternalTopic,
+    security::{Operation, Resource},
+};
 
 const FIRST_VERSION_WITH_LISTENER_ERROR: i16 = 6;
 /// Versions 10 and 11 have the field, but Kafka refuses its use.
 const FIRST_VERSION_WITH_LOOKUP_BY_ID: i16 = 12;
 /// Clients need their metadata even while the controller is unavailable.
 const AUTO_CREATE_WAIT_MS: i32 = 1000;
+const DENIED: ErrorCode = ErrorCode::TOPIC_AUTHORIZATION_FAILED;
 
 /// Sets, so that naming a topic many times does not multiply the reply.
 enum Wanted {
@@ -31,24 +33,16 @@ pub(super) async fn handle(call: &Call<'_>, request: MetadataRequest) -> Metadat
         return invalid_request(request.topics.unwrap_or_default());
     };
     let view = ClusterView::of(call);
-    let found = |topic: &Topic| describe_topic(&view, topic, call.version);
-    let mut topics: Vec<_> = match &wanted {
-        Wanted::All => view.image.topics().map(|topic| found(topic)).collect(),
-        Wanted::Names(names) => names
-            .iter()
-            .map(|name| view.image.topic_named(name).map_or_else(|| no_name(name), |t| found(t)))
-            .collect(),
-        Wanted::Ids(ids) => ids
-            .iter()
-            .map(|&id| view.image.topic(id).map_or_else(|| no_id(id), |t| found(t)))
-            .collect(),
-    };
-    if request.allow_auto_topic_creation && call.config.auto_create_topics_enable {
+    let may_create = request.allow_auto_topic_creation && call.config.auto_create_topics_enable;
+    let mut topics = look_up(call, &view, &wanted, may_create);
+    if may_create {
         create_missing(call, &topics).await;
     }
     if request.include_topic_authorized_operations {
-        for topic in topics.iter_mut().filter(|topic| topic.name.is_some()) {
-            topic.topic_authorized_operations = TOPIC_OPERATIONS;
+        for topic in topics.iter_mut().filter(|topic| topic.error_code != DENIED) {
+            if let Some(name) = &topic.name {
+                topic.topic_authorized_operations = call.access().operations(Resource::Topic(name));
+            }
         }
     }
     let mut response = MetadataResponse {
@@ -59,9 +53,49 @@ pub(super) async fn handle(call: &Call<'_>, request: MetadataRequest) -> Metadat
         ..Default::default()
     };
     if request.include_cluster_authorized_operations {
-        response.cluster_authorized_operations = CLUSTER_OPERATIONS;
+        response.cluster_authorized_operations = cluster_operations(call.access());
     }
     response
+}
+
+fn look_up(
+    call: &Call<'_>,
+    view: &ClusterView,
+    wanted: &Wanted,
+    creates_missing: bool,
+) -> Vec<MetadataResponseTopic> {
+    let access = call.access();
+    let found = |topic: &Topic| describe_topic(view, topic, call.version);
+    let denied = |name, topic_id| MetadataResponseTopic {
+        error_code: DENIED,
+        name,
+        topic_id,
+        ..Default::default()
+    };
+    let may_describe = |name: &str| access.may(Operation::Describe, Resource::Topic(name));
+    let may_create = |name: &str| {
+        access.may_quietly(Operation::Create, Resource::Cluster)
+            || access.may(Operation::Create, Resource::Topic(name))
+    };
+    let by_name = |name: &Str| match view.image.topic_named(name) {
+        _ if !may_describe(name) => denied(Some(name.clone()), Uuid::ZERO),
+        Some(topic) => found(topic),
+        None if creates_missing && !may_create(name) => denied(Some(name.clone()), Uuid::ZERO),
+        None => no_name(name),
+    };
+    let by_id = |&id: &Uuid| match view.image.topic(id) {
+        Some(topic) if may_describe(&topic.name) => found(topic),
+        Some(_) => denied(None, id),
+        None => no_id(id),
+    };
+    match wanted {
+        Wanted::All => (view.image.topics())
+            .filter(|topic| access.may_quietly(Operation::Describe, Resource::Topic(&topic.name)))
+            .map(|topic| found(topic))
+            .collect(),
+        Wanted::Names(names) => names.iter().map(by_name).collect(),
+        Wanted::Ids(ids) => ids.iter().map(by_id).collect(),
+    }
 }
 
 /// Gives `None` for a request that its version does not allow. If it has any id, names are ignored.

@@ -1,5 +1,6 @@
 //! One handler for each Kafka API, and the table that leads to them.
 
+mod acls;
 mod add_offsets_to_txn;
 mod add_partitions_to_txn;
 mod add_raft_voter;
@@ -13,11 +14,14 @@ mod config_resources;
 mod consumer_group_describe;
 mod consumer_group_heartbeat;
 mod controller_listener;
+mod create_acls;
 mod create_partitions;
 mod create_topics;
+mod delete_acls;
 mod delete_groups;
 mod delete_records;
 mod delete_topics;
+mod describe_acls;
 mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
@@ -106,11 +110,14 @@ plain_apis! {
     api_versions::ApiVersionsRequest,
     consumer_group_describe::ConsumerGroupDescribeRequest,
     consumer_group_heartbeat::ConsumerGroupHeartbeatRequest,
+    create_acls::CreateAclsRequest,
     create_partitions::CreatePartitionsRequest,
     create_topics::CreateTopicsRequest,
+    delete_acls::DeleteAclsRequest,
     delete_groups::DeleteGroupsRequest,
     delete_records::DeleteRecordsRequest,
     delete_topics::DeleteTopicsRequest,
+    describe_acls::DescribeAclsRequest,
     describe_cluster::DescribeClusterRequest,
     describe_configs::DescribeConfigsRequest,
     describe_groups::DescribeGroupsRequest,

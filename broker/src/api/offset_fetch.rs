@@ -1,8 +1,11 @@
 //! OffsetFetch, for one group or, from version 8, for many.
 
+use std::collections::BTreeMap;
+
 use corelane_protocol::{ErrorCode, messages::offset_fetch::*};
 
 use super::{Call, groups::ask_each};
+use crate::security::{Operation, Resource};
 
 const FIRST_WITH_GROUP_ERROR: i16 = 2;
 const FIRST_WITH_MANY_GROUPS: i16 = 8;
@@ -36,17 +39,47 @@ async fn fetch(
     queries: Vec<OffsetFetchRequestGroup>,
     require_stable: bool,
 ) -> Vec<OffsetFetchResponseGroup> {
+    let mut lists_all = BTreeMap::new();
+    for query in &queries {
+        lists_all.entry(query.group_id.clone()).or_insert(query.topics.is_none());
+    }
     let queries =
         queries.into_iter().map(|query| (query.group_id.clone(), (query, require_stable)));
-    let found = ask_each(call, queries, |groups, _, (query, require_stable), _| {
-        groups.fetch_offsets(&query, require_stable)
-    })
-    .await;
+    let found =
+        ask_each(call, Operation::Describe, queries, |groups, _, (query, require_stable), _| {
+            groups.fetch_offsets(&query, require_stable)
+        })
+        .await;
     let groups = found.into_iter().map(|(group_id, found)| match found.flatten() {
-        Ok(topics) => OffsetFetchResponseGroup { group_id, topics, error_code: ErrorCode::NONE },
+        Ok(mut topics) => {
+            hide_denied(call, &mut topics, lists_all[&group_id]);
+            OffsetFetchResponseGroup { group_id, topics, error_code: ErrorCode::NONE }
+        }
         Err(error_code) => OffsetFetchResponseGroup { group_id, topics: Vec::new(), error_code },
     });
     groups.collect()
+}
+
+/// A topic that the request named gets an error, and any other is left out.
+fn hide_denied(call: &Call<'_>, topics: &mut Vec<OffsetFetchResponseTopics>, lists_all: bool) {
+    if lists_all {
+        let access = call.access();
+        return topics
+            .retain(|it| access.may_quietly(Operation::Describe, Resource::Topic(&it.name)));
+    }
+    for topic in topics {
+        let Err(error_code) = call.check(Operation::Describe, Resource::Topic(&topic.name)) else {
+            continue;
+        };
+        for partition in &mut topic.partitions {
+            *partition = OffsetFetchResponsePartitions {
+                partition_index: partition.partition_index,
+                committed_offset: -1,
+                error_code,
+                ..Default::default()
+            };
+        }
+    }
 }
 
 fn in_older_form(topic: OffsetFetchResponseTopics) -> OffsetFetchResponseTopic {

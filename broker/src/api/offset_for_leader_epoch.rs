@@ -1,7 +1,7 @@
 //! OffsetForLeaderEpoch: where an epoch ends, so that a client can tell whether the log was cut.
 
 use corelane_protocol::{
-    LeaderEpoch,
+    ErrorCode, LeaderEpoch,
     messages::offset_for_leader_epoch::{
         EpochEndOffset, OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse,
         OffsetForLeaderTopicResult,
@@ -9,17 +9,23 @@ use corelane_protocol::{
 };
 
 use super::{Call, routing::optional_epoch};
+use crate::security::{Operation, Resource};
 
 pub(super) async fn handle(
     call: &Call<'_>,
     request: OffsetForLeaderEpochRequest,
 ) -> OffsetForLeaderEpochResponse {
+    let is_node = call.access().may_quietly(Operation::ClusterAction, Resource::Cluster);
     let queries: Vec<_> = call.shard.with_view(|view| {
-        let asked = request
-            .topics
-            .iter()
-            .flat_map(|topic| topic.partitions.iter().map(move |partition| (topic, partition)));
-        let queries = asked.map(|(topic, partition)| {
+        let asked = request.topics.iter().flat_map(|topic| {
+            let is_allowed =
+                is_node || call.may(Operation::Describe, Resource::Topic(&topic.topic));
+            topic.partitions.iter().map(move |partition| (is_allowed, topic, partition))
+        });
+        let queries = asked.map(|(is_allowed, topic, partition)| {
+            if !is_allowed {
+                return Err(ErrorCode::TOPIC_AUTHORIZATION_FAILED);
+            }
             let route = view.topic_named(&topic.topic)?.route(partition.partition)?;
             Ok((
                 route,

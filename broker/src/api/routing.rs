@@ -1,8 +1,11 @@
 //! Small things that the requests for partitions have in common.
 
-use corelane_protocol::LeaderEpoch;
+use corelane_protocol::{ErrorCode, LeaderEpoch};
 
-use crate::shard::CoreId;
+use crate::{
+    security::{Access, Operation, Resource},
+    shard::{CoreId, TopicView},
+};
 
 /// An isolation level.
 pub(super) const READ_COMMITTED: i8 = 1;
@@ -10,6 +13,23 @@ pub(super) const READ_COMMITTED: i8 = 1;
 /// The wire spells "no epoch" as -1.
 pub(super) fn optional_epoch(raw: i32) -> Option<LeaderEpoch> {
     (raw != -1).then_some(LeaderEpoch(raw))
+}
+
+/// Passes on the result of looking a topic up, if the peer may do `operation` on it. `name` is
+/// `None` for a lookup by id.
+#[inline]
+pub(super) fn guard<'a>(
+    access: Access<'_>,
+    operation: Operation,
+    name: Option<&str>,
+    found: Result<&'a TopicView, ErrorCode>,
+) -> Result<&'a TopicView, ErrorCode> {
+    match (found, name) {
+        (Ok(known), _) => access.check_topic(operation, &known.topic)?,
+        (Err(_), Some(name)) => access.check(operation, Resource::Topic(name))?,
+        (Err(_), None) => {}
+    }
+    found
 }
 
 /// Finds out whether one core owns all the partitions of a request.

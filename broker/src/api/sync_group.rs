@@ -3,7 +3,7 @@
 use corelane_protocol::{ErrorCode, messages::sync_group::*};
 
 use super::{Call, groups::ask_and_wait};
-use crate::group::Answer;
+use crate::{group::Answer, security::Operation};
 
 const FIRST_WITH_PROTOCOL: i16 = 5;
 
@@ -13,7 +13,7 @@ pub(super) async fn handle(call: &Call<'_>, request: SyncGroupRequest) -> SyncGr
         if call.version >= FIRST_WITH_PROTOCOL && !names_protocol {
             return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL);
         }
-        let route = call.route_to_named_group(&request.group_id)?;
+        let route = call.route_to_named_group(Operation::Read, &request.group_id)?;
         ask_and_wait(call, route, |groups, step, ticket| groups.sync(request, ticket, step)).await
     };
     let error_code = match synced.await {

@@ -12,10 +12,15 @@ use corelane_protocol::{
     },
 };
 
-use super::{Call, offset_commit::check_topic};
+use super::{
+    Call,
+    offset_commit::{check_topic, is_final, only_denial},
+};
 use crate::{
     coordinator::{Coordinator, visit},
     group::{Commit, Groups, Identity},
+    security::{Operation, Resource},
+    shard::Route,
     txn::{self, Producer, Protocol, Writer},
 };
 
@@ -28,8 +33,15 @@ pub(super) async fn handle(
     request: TxnOffsetCommitRequest,
 ) -> TxnOffsetCommitResponse {
     let mut offsets = Vec::new();
-    let checked =
-        request.topics.into_iter().map(|topic| check_topic(call, as_plain(topic), &mut offsets));
+    let may_write =
+        call.check(Operation::Write, Resource::TransactionalId(&request.transactional_id));
+    let route =
+        may_write.and_then(|()| call.route_to_named_group(Operation::Read, &request.group_id));
+    let admitted = may_write.and(route.map(drop).or_else(only_denial));
+    let checked = request
+        .topics
+        .into_iter()
+        .map(|topic| check_topic(call, admitted, as_plain(topic), &mut offsets));
     let checked: Vec<_> = checked.collect();
     let writer = Writer {
         transactional_id: request.transactional_id,
@@ -48,7 +60,7 @@ pub(super) async fn handle(
         retention_ms: None,
         offsets,
     };
-    let refusal = store(call, writer, commit).await.err().map(|code| match code {
+    let refusal = store(call, route, writer, commit).await.err().map(|code| match code {
         ErrorCode::COORDINATOR_LOAD_IN_PROGRESS if call.version < FIRST_WITH_LOAD_IN_PROGRESS => {
             ErrorCode::COORDINATOR_NOT_AVAILABLE
         }
@@ -64,8 +76,13 @@ pub(super) async fn handle(
     TxnOffsetCommitResponse { topics: topics.collect(), ..Default::default() }
 }
 
-async fn store(call: &Call<'_>, writer: Writer, commit: Commit) -> Result<(), ErrorCode> {
-    let route = call.route_to_named_group(&commit.group)?;
+async fn store(
+    call: &Call<'_>,
+    route: Result<Route, ErrorCode>,
+    writer: Writer,
+    commit: Commit,
+) -> Result<(), ErrorCode> {
+    let route = route?;
     visit(call.shard, route, move |coordinator: Rc<Coordinator<Groups>>| async move {
         let shard = coordinator.shard();
         let pass = txn::admit(shard, &writer, &[(route, 0)]).await.remove(0)?;
@@ -99,9 +116,7 @@ fn answer(
 ) -> TxnOffsetCommitResponseTopic {
     let partitions = topic.partitions.into_iter().map(|checked| TxnOffsetCommitResponsePartition {
         partition_index: checked.partition_index,
-        error_code: refusal
-            .filter(|_| checked.error_code != ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
-            .unwrap_or(checked.error_code),
+        error_code: refusal.filter(|_| !is_final(checked.error_code)).unwrap_or(checked.error_code),
     });
     TxnOffsetCommitResponseTopic { name: topic.name, partitions: partitions.collect() }
 }

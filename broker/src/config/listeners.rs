@@ -272,11 +272,6 @@ pub(super) fn refuse_security(config: &Config) -> Result<(), ConfigError> {
             return Err(values.refuse("listeners", problem));
         }
     }
-    if values.get("authorizer.class.name").is_some_and(|class| !class.is_empty()) {
-        let problem = "Corelane has no authorizer yet; \
-                       remove this setting if every client may do everything";
-        return Err(values.refuse("authorizer.class.name", problem));
-    }
     Ok(())
 }
 

@@ -83,6 +83,7 @@ impl Config {
         listeners::check(&config)?;
         listeners::refuse_security(&config)?;
         quorum::check(&config)?;
+        table::access::check(&config, warnings)?;
         listeners::check_advertised(&config, warnings)?;
         topic::check_defaults(&config, warnings)?;
         Ok(config)

@@ -147,7 +147,8 @@ fn security_that_cannot_be_honoured_stops_the_start() {
     assert_refused("listeners=PLAINTEXT://:1,SSL://:2", "SSL uses SSL");
     assert_refused("listeners=A://:1\nlistener.security.protocol.map=a:sasl_ssl", "uses SASL_SSL");
     assert_refused("security.inter.broker.protocol=ssl", "no broker listener named SSL");
-    assert_refused("authorizer.class.name=StandardAuthorizer", "no authorizer");
+    assert_refused("authorizer.class.name=com.example.Authorizer", "loads no Java class");
+    assert_refused("super.users=User:a;b", "needs its type");
     assert_eq!(config("authorizer.class.name=").node_id, BrokerId(1));
 }
 

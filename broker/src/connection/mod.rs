@@ -25,7 +25,7 @@ use crate::{
     platform::Socket,
     quota::Claim,
     replication::{self, wire},
-    security::Peer,
+    security::{Peer, Principal},
     shard::{CoreId, Shard},
     transport::Stream,
 };
@@ -70,6 +70,8 @@ pub(crate) enum Closed {
         "a leader has called on a listener for clients; give all brokers the same inter.broker.listener.name"
     )]
     NotInterBroker,
+    #[error("it acts as a leader, but {0} lacks ClusterAction; add the nodes to super.users")]
+    NotANode(Principal),
 }
 
 impl Connection {
@@ -128,6 +130,7 @@ impl Connection {
             replies.make_room().await?;
             let (frame, _) = replies.sending_during(frames.next(Sender::Leader)).await??;
             let (header, body) = RequestHeader::decode(frame)?;
+            check_node(shard, &self.peer, &header)?;
             replies.push(replication::begin_pushes(shard, leader, &header, body)?);
         }
     }
@@ -162,6 +165,7 @@ impl Connection {
                     if *self.peer.listener != *shard.node.config.inter_broker_listener() {
                         return Err(Closed::NotInterBroker);
                     }
+                    check_node(shard, &self.peer, &header)?;
                     let (leader, core, welcome) = replication::check_hello(shard, body)?;
                     self.leader = Some((leader, welcome));
                     return Ok(core);
@@ -196,4 +200,10 @@ impl Connection {
         self.unread = frames.into_unread();
         ended
     }
+}
+
+/// Asked for each of a leader's requests, so that a link does not outlive its right.
+fn check_node(shard: &Shard, peer: &Peer, header: &RequestHeader) -> Result<(), Closed> {
+    let is_node = shard.authorizer.access(peer, header.api_key).is_node();
+    if is_node { Ok(()) } else { Err(Closed::NotANode(peer.principal.clone())) }
 }

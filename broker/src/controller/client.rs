@@ -13,6 +13,7 @@ use corelane_protocol::{BrokerId, ErrorCode};
 use corelane_quorum::{
     CreatedTopic, DeletedTopic, Election, IsrChange, MorePartitions, NewTopic, PartitionName,
     PartitionState, QuorumState, Reassignment, Refusal, Reply, Request, TopicRef,
+    acl::{Acl, AclFilter},
     settings::SettingsChange,
 };
 
@@ -138,6 +139,24 @@ impl ControllerClient {
         let request = Request::ChangeSettings { changes, validate_only };
         match self.ask(io, request, DEFAULT_TIMEOUT_MS).await {
             Reply::Each(results) => Ok(results),
+            other => Err(refusal_in(other)),
+        }
+    }
+
+    pub(crate) async fn create_acls(&self, io: &Io, acls: Vec<Acl>) -> EachResult<()> {
+        match self.ask(io, Request::CreateAcls(acls), DEFAULT_TIMEOUT_MS).await {
+            Reply::Each(results) => Ok(results),
+            other => Err(refusal_in(other)),
+        }
+    }
+
+    pub(crate) async fn delete_acls(
+        &self,
+        io: &Io,
+        filters: Vec<AclFilter>,
+    ) -> EachResult<Vec<Acl>> {
+        match self.ask(io, Request::DeleteAcls(filters), DEFAULT_TIMEOUT_MS).await {
+            Reply::AclsDeleted(deleted) => Ok(deleted.into_iter().map(Ok).collect()),
             other => Err(refusal_in(other)),
         }
     }

@@ -6,11 +6,12 @@ use std::{
     path::{Path, PathBuf},
     rc::Rc,
     sync::Arc,
+    time::Duration,
 };
 
 use corelane_protocol::{BrokerId, Uuid};
 use corelane_quorum::{
-    Endpoint, Image, MemberId, Node, Refusal, Registration, Stored,
+    Endpoint, Image, MemberId, Node, Refusal, Registration, Request, Stored,
     peer::{self, Hello},
 };
 
@@ -27,6 +28,7 @@ use crate::{
     config::{Address, Config, Role},
     node::data_dir::{DataDirError, DataDirs, PreviousRun},
     platform::{Io, Listener},
+    security::Authorizer,
     transport::Transport,
 };
 
@@ -109,12 +111,14 @@ pub(crate) async fn start(
 
     let ((commands, command_inbox), (events, mut event_inbox)) = (io.mailbox(), io.mailbox());
     let client = ControllerClient { commands, shared: Arc::default(), broker: me.id.node };
+    let authorizer = Rc::new(Authorizer::new(&io, &config));
     let network = Network::new(
         io.clone(),
         transport.clone(),
         me.clone(),
         config.session_timeout(),
         events.clone(),
+        authorizer.clone(),
     );
     let name = config.controller_listener_name().into();
     let accepting = listener.map(|listener| network.accept(listener, name, client.clone()));
@@ -146,6 +150,9 @@ pub(crate) async fn start(
         may_have_lost_data: matches!(dirs.previous_run, PreviousRun::Fresh | PreviousRun::Lost),
         skips_fence: is_whole_cluster,
     });
+    if registration.is_none() && authorizer.is_on() {
+        io.spawn(load_acls(io.clone(), client.clone(), authorizer.clone()));
+    }
     let (published, shared) = (Rc::<Published>::default(), client.shared.clone());
     let controller = Controller {
         io: io.clone(),
@@ -154,12 +161,23 @@ pub(crate) async fn start(
         client,
         transport,
     };
-    let parts = Parts { node, log, peers, registration, published, shared, events };
+    let parts = Parts { node, log, peers, registration, published, shared, events, authorizer };
     io.spawn(Driver::new(io.clone(), config, parts).run(command_inbox, event_inbox));
     let started = controller.published.until(|published| {
         published.take_failure().map(Err).or(published.has_published().then_some(Ok(())))
     });
     started.await.map(|()| controller)
+}
+
+/// The ACLs on this node's disk may have been revoked since. A broker's registration shows when
+/// they are current; a node that is only a controller has to ask.
+async fn load_acls(io: Io, client: ControllerClient, authorizer: Rc<Authorizer>) {
+    while !client.shared.is_closed() {
+        if client.change(&io, Request::Sync, 0).await.is_ok() {
+            return authorizer.mark_loaded();
+        }
+        io.sleep(Duration::from_millis(100)).await;
+    }
 }
 
 /// Gives fresh folders their cluster, and `stored` as their metadata log.

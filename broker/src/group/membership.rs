@@ -16,7 +16,7 @@ use super::{
     entry::Kind,
     settings::{MAX_MEMBER_BYTES, Settings},
 };
-use crate::coordinator::Ticket;
+use crate::{coordinator::Ticket, security::Viewer};
 
 const MAX_PROTOCOLS: usize = 64;
 const FIRST_JOIN_WITH_ID_ROUND: i16 = 4;
@@ -186,6 +186,7 @@ impl Groups {
         request: &ConsumerGroupHeartbeatRequest,
         version: i16,
         client: Client,
+        viewer: Option<&Viewer>,
         step: &mut Step<'_>,
     ) -> Result<ConsumerGroupHeartbeatResponse, Refusal> {
         consumer::check_heartbeat(request, version, &self.settings)?;
@@ -199,7 +200,7 @@ impl Groups {
                 group.upgrade(request.instance_id.as_deref(), cx)?;
             }
             match &mut group.kind {
-                Kind::Consumer(consumer) => consumer.heartbeat(request, client, cx),
+                Kind::Consumer(consumer) => consumer.heartbeat(request, client, viewer, cx),
                 // Its own removal may be what turned the group classic, and it can join again.
                 Kind::Classic(_) => Err(Refusal::new(
                     ErrorCode::UNKNOWN_MEMBER_ID,

@@ -26,6 +26,8 @@ pub(super) struct Settings {
     pub max_consumer_members: usize,
     /// The first is the default.
     pub assignors: Vec<Assignor>,
+    /// What a regular expression matches then depends on who asks.
+    pub has_authorizer: bool,
     pub may_upgrade: bool,
     pub may_downgrade: bool,
     pub retention_ms: i64,
@@ -38,6 +40,7 @@ impl Settings {
         let protocols = &config.group_coordinator_rebalance_protocols;
         let assignors = config.group_consumer_assignors.iter();
         Self {
+            has_authorizer: config.access.has_authorizer(),
             min_session_ms: config.group_min_session_timeout_ms,
             max_session_ms: config.group_max_session_timeout_ms,
             initial_delay_ms: config.group_initial_rebalance_delay_ms,

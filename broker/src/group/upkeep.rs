@@ -35,6 +35,13 @@ impl Groups {
         if self.groups.is_empty() {
             return;
         }
+        if !step.image.acls().is_same(older.acls()) {
+            for group in self.groups.values_mut() {
+                if let Kind::Consumer(consumer) = &mut group.kind {
+                    consumer.resolve_again();
+                }
+            }
+        }
         let (mut created, mut deleted, mut has_grown) = (Vec::new(), BTreeSet::new(), false);
         for id in step.image.changed_topics(older) {
             match (older.topic(id), step.image.topic(id)) {

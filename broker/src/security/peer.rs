@@ -19,7 +19,6 @@ impl Principal {
     }
 
     /// With its type, as in `User:ANONYMOUS`.
-    #[allow(dead_code)]
     pub(crate) fn as_str(&self) -> &str {
         &self.0
     }
@@ -42,7 +41,6 @@ pub(crate) struct Peer {
     /// The name of the listener that it connected to.
     pub listener: Arc<str>,
     pub address: SocketAddr,
-    #[allow(dead_code)]
     pub principal: Principal,
 }
 

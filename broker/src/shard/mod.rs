@@ -33,6 +33,7 @@ use crate::{
     platform::{Io, Sender},
     quota::Quota,
     replication::Replicator,
+    security::Authorizer,
     transport::Transport,
     txn,
 };
@@ -55,6 +56,7 @@ pub(crate) struct Shard {
     pub(crate) node: Shared,
     pub(crate) connections: Connections,
     pub(crate) coordinators: Coordinators,
+    pub(crate) authorizer: Authorizer,
     pub(crate) txn: txn::CoreState,
     view: RefCell<Arc<View>>,
     partitions: RefCell<FxHashMap<PartitionId, Hosted>>,
@@ -92,6 +94,7 @@ impl Shard {
         let shard = Rc::new(Self {
             connections: Connections::new(&node.config),
             txn: txn::CoreState::default(),
+            authorizer: Authorizer::loaded(&io, &node.config, view.image.acls()),
             view: RefCell::new(view),
             partitions: RefCell::default(),
             coordinators: Coordinators::default(),
@@ -115,6 +118,7 @@ impl Shard {
 
     pub(crate) fn set_view(&self, view: Arc<View>) {
         self.storage.replicator.set_image(view.image.clone());
+        self.authorizer.follow(view.image.acls());
         self.storage.replicator.throttles.replace(view.throttles.clone());
         let config = view.config.clone();
         if !Arc::ptr_eq(&self.view.replace(view).config, &config) {

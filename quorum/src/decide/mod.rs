@@ -1,5 +1,6 @@
 //! The controller's decisions: from an image and a request to records and a reply.
 
+mod acls;
 mod brokers;
 mod create_partitions;
 mod create_topics;
@@ -69,6 +70,8 @@ pub(crate) fn decide(image: &Image, request: &Request, context: Context) -> (Vec
             reassign::decide(&mut draft, moves, *may_change_width, context)
         }
         Request::ChangeSettings { changes, .. } => settings::decide(&mut draft, changes, context),
+        Request::CreateAcls(new) => acls::create(&mut draft, new),
+        Request::DeleteAcls(filters) => acls::delete(&mut draft, filters),
         Request::ListReassignments => Ok(reassign::list(image)),
         Request::AddVoter(member) => members::add_voter(&mut draft, member),
         Request::RemoveVoter(id) => members::remove_voter(&mut draft, *id),

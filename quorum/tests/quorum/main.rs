@@ -1,5 +1,6 @@
 //! The quorum crate, used as the broker uses it.
 
+mod acls;
 mod decisions;
 mod elections;
 mod formats;

@@ -18,10 +18,11 @@ use self::session::Session;
 use super::{
     Call,
     leader_hint::LeaderHints,
-    routing::{OnlyCore, READ_COMMITTED},
+    routing::{OnlyCore, READ_COMMITTED, guard},
 };
 use crate::{
     partition::{FetchQuery, Fetched, Reader, Taken},
+    security::Operation,
     shard::{CoreId, Route, Shard, TopicKey},
 };
 
@@ -70,7 +71,7 @@ pub(super) async fn handle(
 
     let mut only_core = OnlyCore::default();
     let answers = loop {
-        let queries = route(shard, &session, is_replica);
+        let queries = route(call, &session, is_replica);
         queries.iter().flatten().for_each(|(route, _)| only_core.observe(route.core));
         let reader = reader.clone();
         let mut answers = shard
@@ -110,13 +111,27 @@ pub(super) async fn handle(
 }
 
 fn route(
-    shard: &Shard,
+    call: &Call<'_>,
     session: &Session,
     is_replica: bool,
 ) -> Vec<Result<(Route, FetchQuery), ErrorCode>> {
-    shard.with_view(|view| {
+    let access = call.access();
+    let is_impostor = is_replica && !access.is_node();
+    call.shard.with_view(|view| {
+        let look_up = |key: &TopicKey| match key {
+            _ if is_impostor => Err(ErrorCode::TOPIC_AUTHORIZATION_FAILED),
+            _ if is_replica => view.topic(key),
+            TopicKey::Name(name) => guard(access, Operation::Read, Some(name), view.topic(key)),
+            TopicKey::Id(_) => guard(access, Operation::Read, None, view.topic(key)),
+        };
+        // A topic's partitions mostly follow each other.
+        let mut last = None;
         let queries = session.entries().map(|entry| {
-            let route = view.topic(&entry.topic)?.route(entry.partition)?;
+            let topic = match last {
+                Some((key, topic)) if key == &entry.topic => topic,
+                _ => last.insert((&entry.topic, look_up(&entry.topic))).1,
+            };
+            let route = topic?.route(entry.partition)?;
             if is_replica {
                 Err(ErrorCode::NOT_LEADER_OR_FOLLOWER)
             } else {

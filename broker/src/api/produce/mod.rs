@@ -20,12 +20,16 @@ use corelane_quorum::topic_name;
 use corelane_storage::PartitionId;
 
 use self::{growth::Growth, transactional::Held};
-use super::{decode, leader_hint::LeaderHints, routing::OnlyCore};
+use super::{
+    decode,
+    leader_hint::LeaderHints,
+    routing::{OnlyCore, guard},
+};
 use crate::{
     connection::{Closed, Output, Pending},
     partition::{Acks, Outcome, Outcomes, Receipts},
     platform::{Instant, sync::Permit},
-    security::Peer,
+    security::{Operation, Peer},
     shard::{ByCore, CoreId, Route, Shard, TopicKey, TopicView},
 };
 
@@ -67,12 +71,18 @@ pub(crate) fn begin_produce<'a>(
         Rules { version, now_ms, acks, deadline, is_transactional: transactional_id.is_some() };
     let (mut elsewhere, mut only_core) = (ByCore::new(), OnlyCore::default());
     let (mut held, mut growth) = (None, Growth::default());
+    let access = shard.authorizer.access(peer, header.api_key);
+    let admitted = match &transactional_id {
+        Some(id) if access.has_authorizer() => transactional::authorize(access, id, &topics),
+        _ => Ok(()),
+    };
     shard.with_view(|view| {
         for topic in &mut topics {
-            let known = match version >= FIRST_WITH_TOPIC_IDS {
-                true => view.topic_with_id(topic.topic_id),
-                false => view.topic_named(&topic.name),
+            let (name, found) = match version >= FIRST_WITH_TOPIC_IDS {
+                true => (None, view.topic_with_id(topic.topic_id)),
+                false => (Some(&*topic.name), view.topic_named(&topic.name)),
             };
+            let known = admitted.and_then(|()| guard(access, Operation::Write, name, found));
             for partition in &mut topic.partition_data {
                 match rules.check(known, partition, &mut growth) {
                     Ok((route, batch)) if batch.header.is_transactional() => {

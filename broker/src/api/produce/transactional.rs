@@ -5,18 +5,35 @@ use std::rc::Rc;
 use corelane_protocol::{
     ErrorCode, Str,
     batch::{Batch, BatchHeader, Rejection},
+    messages::produce::TopicProduceData,
 };
 use corelane_storage::PartitionId;
 
 use super::{Rules, settle_later};
 use crate::{
     partition::{Acks, Outcome, Outcomes, Pass, Receipts},
+    security::{Access, Operation, Resource},
     shard::{ByCore, Route, Shard},
     txn::{self, Producer, Protocol, Writer},
 };
 
 const FIRST_WITH_ABORTABLE: i16 = 11;
 const FIRST_WITH_IMPLICIT_ADDING: i16 = 12;
+
+/// One transactional batch makes the whole request depend on the right to its id.
+pub(super) fn authorize(
+    access: Access<'_>,
+    id: &str,
+    topics: &[TopicProduceData],
+) -> Result<(), ErrorCode> {
+    let partitions = topics.iter().flat_map(|topic| &topic.partition_data);
+    let mut records = partitions.filter_map(|partition| partition.records.as_deref());
+    match records.any(|records| BatchHeader::parse(records).is_some_and(|it| it.is_transactional()))
+    {
+        true => access.check(Operation::Write, Resource::TransactionalId(id)),
+        false => Ok(()),
+    }
+}
 
 pub(crate) struct Held {
     writer: Writer,

@@ -121,8 +121,6 @@ settings! {
             default "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT";
         /// Any value but PLAINTEXT stops the start.
         "security.inter.broker.protocol": OneOfAnyCase(SECURITY_PROTOCOLS), default "PLAINTEXT";
-        /// Naming an authorizer stops the start, since nothing would enforce its rules.
-        "authorizer.class.name": Text;
         /// The most client connections that the node holds at once.
         "max.connections": int_from(0), default "2147483647" => max_connections: usize;
         /// A connection that is idle for this long is closed. A negative value means never.

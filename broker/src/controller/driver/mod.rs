@@ -32,6 +32,7 @@ use super::{
 use crate::{
     config::Config,
     platform::{Instant, Io, Receiver, Sender},
+    security::Authorizer,
 };
 
 /// So that a flood of events cannot keep the driver from acting on them.
@@ -47,6 +48,7 @@ pub(super) struct Parts {
     pub published: Rc<Published>,
     pub shared: Arc<Shared>,
     pub events: Sender<Event>,
+    pub authorizer: Rc<Authorizer>,
 }
 
 pub(super) struct Driver {
@@ -62,6 +64,7 @@ pub(super) struct Driver {
     campaign: Campaign,
     published: Rc<Published>,
     shared: Arc<Shared>,
+    authorizer: Rc<Authorizer>,
     /// What was last acted on.
     members: Vec<Member>,
     leader: Option<BrokerId>,
@@ -73,7 +76,7 @@ pub(super) struct Driver {
 
 impl Driver {
     pub fn new(io: Io, config: Arc<Config>, parts: Parts) -> Self {
-        let Parts { node, log, peers, registration, published, shared, events } = parts;
+        let Parts { node, log, peers, registration, published, shared, events, authorizer } = parts;
         Self {
             storing: Storing::new(log, events),
             asks: Asks::default(),
@@ -91,6 +94,7 @@ impl Driver {
             peers,
             published,
             shared,
+            authorizer,
         }
     }
 
@@ -273,6 +277,10 @@ impl Driver {
 
     fn publish(&mut self) {
         let image = self.node.image();
+        self.authorizer.follow(image.acls());
+        if self.broker.as_ref().is_some_and(|broker| broker.may_see(image)) {
+            self.authorizer.mark_loaded();
+        }
         if self.broker.as_ref().is_none_or(|broker| broker.may_see(image)) {
             self.published.publish(image);
         }

@@ -14,7 +14,7 @@ use super::{
     Network, NetworkEvent,
     wire::{self, MAX_PEERS_FRAME_BYTES, PEER_API, Reader},
 };
-use crate::{platform::sync::Notify, transport::Stream};
+use crate::{platform::sync::Notify, security::Peer, transport::Stream};
 
 /// A peer that falls this far behind in reading is cut off, and starts over when it reconnects.
 const MAX_UNSENT_BYTES: usize = 64 << 20;
@@ -60,19 +60,20 @@ impl Drop for Link {
     }
 }
 
-/// Runs until the connection breaks or its [`Link`] is closed.
+/// Runs until the connection breaks, its [`Link`] is closed, or `caller`, who dialled this node,
+/// loses the right to be one.
 pub(super) async fn run(
     network: &Network,
     stream: &Stream,
     mut reader: Reader,
     peer: corelane_quorum::peer::Hello,
-    was_dialled: bool,
+    caller: Option<&Peer>,
 ) -> io::Result<()> {
     let id = network.links_opened.replace(network.links_opened.get() + 1);
     let version = peer.highest_version.min(network.me.highest_version);
     let (outbox, from) = (Rc::new(Outbox::default()), peer.incarnation);
     let link = Link { id, version, outbox: outbox.clone() };
-    network.report(NetworkEvent::Opened { peer, link, was_dialled });
+    network.report(NetworkEvent::Opened { peer, link, was_dialled: caller.is_none() });
 
     let read = async {
         loop {
@@ -80,6 +81,7 @@ pub(super) async fn run(
             if (header.api_key, header.api_version) != (PEER_API, version) {
                 return Err(wire::invalid("a frame has the wrong API key or version"));
             }
+            caller.map_or(Ok(()), |caller| network.check_node(caller))?;
             let room = network.unread.acquire(body.len()).await;
             let frame = Box::new(unseal(&body).map_err(wire::invalid)?);
             network.report(NetworkEvent::Received { from, link: id, frame, _room: room });

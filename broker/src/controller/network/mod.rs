@@ -26,6 +26,7 @@ use crate::{
         Io, Listener, ReplyTo, Sender, Socket,
         sync::{Permit, Semaphore},
     },
+    security::{Authorizer, Peer},
     transport::{Plane, Stream, Transport},
 };
 
@@ -77,6 +78,7 @@ pub(super) struct Network {
     events: Sender<Event>,
     unread: Semaphore,
     links_opened: Cell<u64>,
+    authorizer: Rc<Authorizer>,
 }
 
 impl Network {
@@ -86,9 +88,19 @@ impl Network {
         me: Hello,
         session_timeout: Duration,
         events: Sender<Event>,
+        authorizer: Rc<Authorizer>,
     ) -> Rc<Self> {
         let (unread, links_opened) = (Semaphore::new(MAX_UNREAD_BYTES), Cell::new(0));
-        Rc::new(Self { io, me, transport, session_timeout, events, unread, links_opened })
+        Rc::new(Self {
+            io,
+            me,
+            transport,
+            session_timeout,
+            events,
+            unread,
+            links_opened,
+            authorizer,
+        })
     }
 
     /// Keeps a link to whichever controller is at `address`.
@@ -176,7 +188,7 @@ impl Network {
                     // A task of its own, so that its end is reported even if this one is dropped.
                     let (network, (end, ended)) = (self.clone(), self.io.reply::<()>());
                     self.io.spawn(async move {
-                        if let Err(error) = link::run(&network, &stream, reader, peer, true).await {
+                        if let Err(error) = link::run(&network, &stream, reader, peer, None).await {
                             log_failure(stream.peer_addr(), &error);
                         }
                         drop(end);
@@ -218,7 +230,7 @@ impl Network {
         listener: Arc<str>,
         client: &ControllerClient,
     ) -> io::Result<()> {
-        let Ok((stream, _caller)) = self.transport.accept(&self.io, listener, socket).await else {
+        let Ok((stream, caller)) = self.transport.accept(&self.io, listener, socket).await else {
             return Ok(());
         };
         let stream = &Rc::new(stream);
@@ -229,18 +241,27 @@ impl Network {
                 self.within(patience, reader.next(MAX_STRANGERS_FRAME_BYTES)).await?;
             if header.api_key == PEER_API {
                 let peer = read_hello(&header, &body)?;
+                // Only nodes were told this incarnation, and it earns nothing but the greeting.
+                if peer.incarnation == self.me.incarnation {
+                    return self.send_hello(stream).await;
+                }
+                self.check_node(&caller)?;
                 self.send_hello(stream).await?;
-                return match peer.incarnation == self.me.incarnation {
-                    true => Ok(()),
-                    false => link::run(self, stream, reader, peer, false).await,
-                };
+                return link::run(self, stream, reader, peer, Some(&caller)).await;
             }
-            let answered = api::answer_on_controller(&self.io, client, &header, body, &mut replies);
+            let access = self.authorizer.access(&caller, header.api_key);
+            let answered =
+                api::answer_on_controller(&self.io, client, access, &header, body, &mut replies);
             answered.await.map_err(wire::invalid)?;
             patience = IDLE_TOOL_TIMEOUT;
             self.within(patience, stream.send(&self.io, &mut vec![replies.take().0], false))
                 .await?;
         }
+    }
+
+    fn check_node(&self, caller: &Peer) -> io::Result<()> {
+        let is_node = self.authorizer.access(caller, PEER_API).is_node();
+        if is_node { Ok(()) } else { Err(io::ErrorKind::PermissionDenied.into()) }
     }
 
     async fn within<T>(

@@ -10,8 +10,9 @@ use corelane_protocol::{
 use corelane_quorum::Refusal;
 
 use super::{Consumer, Current, Partitions, Progress, member::profile_bytes};
-use crate::group::{
-    Client, context::Context, detach, record::ConsumerChange, settings::MAX_GROUP_BYTES,
+use crate::{
+    group::{Client, context::Context, detach, record::ConsumerChange, settings::MAX_GROUP_BYTES},
+    security::Viewer,
 };
 
 pub(super) const JOIN_EPOCH: i32 = 0;
@@ -28,6 +29,7 @@ impl Consumer {
         &mut self,
         request: &ConsumerGroupHeartbeatRequest,
         client: Client,
+        viewer: Option<&Viewer>,
         cx: &mut Context<'_, '_>,
     ) -> Result<ConsumerGroupHeartbeatResponse, Refusal> {
         let id = match request.member_id.is_empty() {
@@ -36,7 +38,7 @@ impl Consumer {
         };
         let heard = match request.member_epoch {
             ..JOIN_EPOCH => self.leave(&id, request, cx),
-            _ => self.stay(&id, request, client, cx),
+            _ => self.stay(&id, request, client, viewer, cx),
         };
         let response = heard.map_err(|code| Refusal::new(code, explain(code)))?;
         Ok(ConsumerGroupHeartbeatResponse { member_id: Some(id), ..response })
@@ -47,6 +49,7 @@ impl Consumer {
         id: &Str,
         request: &ConsumerGroupHeartbeatRequest,
         client: Client,
+        viewer: Option<&Viewer>,
         cx: &mut Context<'_, '_>,
     ) -> Result<ConsumerGroupHeartbeatResponse, ErrorCode> {
         let epoch = request.member_epoch;
@@ -59,6 +62,9 @@ impl Consumer {
         let missed_a_reply = epoch != JOIN_EPOCH && known.is_some_and(|m| m.current.epoch != epoch);
         let profile = updated_profile(known.map(|member| &member.profile), request, client);
         self.admit(id, predecessor, profile, cx)?;
+        if let Some(viewer) = viewer {
+            self.resolve_regex_of(id, viewer, cx);
+        }
         // What it owned an epoch ago says nothing of now, so it is only told again.
         let has_moved = !missed_a_reply && self.take_step(id, owned.as_ref(), cx)?;
 

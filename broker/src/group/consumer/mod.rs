@@ -12,7 +12,7 @@ pub(super) mod pattern;
 mod target;
 mod validate;
 
-use std::collections::{BTreeMap, btree_map::Entry};
+use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
 use corelane_protocol::{ErrorCode, Str};
 
@@ -49,6 +49,8 @@ pub(super) struct Consumer {
     is_hash_checked: bool,
     /// Whether `matches` was compared with all topics since the load.
     are_matches_checked: bool,
+    /// With an authorizer: the regular expressions resolved since topics or ACLs last changed.
+    resolved: BTreeSet<Str>,
 }
 
 impl Consumer {

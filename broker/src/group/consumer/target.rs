@@ -12,7 +12,10 @@ use corelane_protocol::{
 use corelane_quorum::Image;
 
 use super::{Assignor, Consumer, Member, assign::Pool, pattern::Pattern};
-use crate::group::{context::Context, detach, record::ConsumerChange, settings::Settings};
+use crate::{
+    group::{context::Context, detach, record::ConsumerChange, settings::Settings},
+    security::Viewer,
+};
 
 impl Consumer {
     pub(super) fn update_target(&mut self, subscriptions_changed: bool, cx: &mut Context<'_, '_>) {
@@ -122,18 +125,39 @@ impl Consumer {
     pub(super) fn forget_unused_regexes(&mut self, cx: &mut Context<'_, '_>) {
         let known: BTreeSet<Str> = self.matches.keys().cloned().collect();
         for regex in &known - &self.regexes_in_use() {
+            self.resolved.remove(&regex);
             self.record(ConsumerChange::Regex(regex, None), cx);
         }
     }
 
     fn resolve_regexes(&mut self, cx: &mut Context<'_, '_>) {
         for regex in self.regexes_in_use() {
-            if !(self.are_matches_checked && self.matches.contains_key(&regex)) {
+            if !(cx.settings.has_authorizer
+                || self.are_matches_checked && self.matches.contains_key(&regex))
+            {
                 let names = cx.step.image.topics().map(|topic| &topic.name);
                 self.set_matches(&regex, matching(&regex, names), cx);
             }
         }
         self.are_matches_checked = true;
+    }
+
+    /// With an authorizer, an expression matches only topics that its subscriber may describe. So it
+    /// waits for that member's heartbeat.
+    pub(super) fn resolve_regex_of(&mut self, id: &Str, viewer: &Viewer, cx: &mut Context<'_, '_>) {
+        let regex = self.members.get(id).and_then(|member| subscription(member).1).cloned();
+        if let Some(regex) = regex.filter(|regex| self.resolved.insert(regex.clone())) {
+            let image = cx.step.image;
+            let mut topics = matching(&regex, image.topics().map(|topic| &topic.name));
+            topics.retain(|name| viewer.sees(image.acls(), name));
+            self.set_matches(&regex, topics, cx);
+            self.is_hash_checked = false;
+            self.update_target(false, cx);
+        }
+    }
+
+    pub fn resolve_again(&mut self) {
+        self.resolved.clear();
     }
 
     /// The next heartbeat raises the epoch if the change concerns this group.
@@ -146,7 +170,12 @@ impl Consumer {
         self.is_hash_checked = false;
         for (regex, mut topics) in self.matches.clone() {
             topics.retain(|name| !deleted.contains(name));
-            topics.extend(matching(&regex, created.iter()));
+            let new = matching(&regex, created.iter());
+            if !cx.settings.has_authorizer {
+                topics.extend(new);
+            } else if !new.is_empty() {
+                self.resolved.remove(&regex);
+            }
             topics.sort_unstable();
             topics.dedup();
             self.set_matches(&regex, topics, cx);

@@ -172,8 +172,10 @@ impl Rig {
         &mut self,
         request: &ConsumerGroupHeartbeatRequest,
     ) -> Result<ConsumerGroupHeartbeatResponse, ErrorCode> {
-        self.step(|groups, step| groups.consumer_heartbeat(request, 1, Client::default(), step))
-            .map_err(|refusal| refusal.code)
+        self.step(|groups, step| {
+            groups.consumer_heartbeat(request, 1, Client::default(), None, step)
+        })
+        .map_err(|refusal| refusal.code)
     }
 
     fn commit(&mut self, member: Identity, topic: &str, offset: i64) -> Result<(), ErrorCode> {
