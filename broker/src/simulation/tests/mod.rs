@@ -4,3 +4,4 @@ mod random;
 mod replication;
 mod retention;
 mod script;
+mod throttles;
