@@ -14,7 +14,11 @@ use super::{
     config_resources::{Target, invalid, target},
     repeats::split_repeats,
 };
-use crate::config::TopicConfig;
+use crate::{
+    config::TopicConfig,
+    logging::{self, LevelError},
+    security::Operation,
+};
 
 pub(super) const SET: i8 = 0;
 const DELETE: i8 = 1;
@@ -83,7 +87,7 @@ fn prepare(
     asked: &Asked,
     validate_only: bool,
 ) -> Result<Option<SettingsChange>, Refusal> {
-    let target = target(asked.kind, &asked.name, call.config.node_id)?;
+    let target = target(call, Operation::AlterConfigs, asked.kind, &asked.name)?;
     check_shape(&asked.edits)?;
     let Target::Stored(resource) = target else {
         return change_log_levels(asked, validate_only).map(|()| None);
@@ -133,8 +137,27 @@ fn read(call: &Call<'_>, resource: &Resource, edit: &AskedEdit) -> Result<Edit, 
     })
 }
 
-fn change_log_levels(_: &Asked, _validate_only: bool) -> Result<(), Refusal> {
-    Err(invalid("Log levels are chosen at the start."))
+fn change_log_levels(asked: &Asked, validate_only: bool) -> Result<(), Refusal> {
+    if asked.replaces_all || asked.edits.iter().any(|edit| !matches!(edit.operation, SET | DELETE))
+    {
+        return Err(invalid(
+            "A log level can only be set or deleted, with IncrementalAlterConfigs.",
+        ));
+    }
+    let levels = asked.edits.iter();
+    let levels =
+        levels.map(|edit| (&*edit.key, edit.value.as_deref().filter(|_| edit.operation == SET)));
+    let refuse = |error| match error {
+        LevelError::RootNeedsLevel => invalid(error.to_string()),
+        _ => Refusal::new(ErrorCode::INVALID_CONFIG, error.to_string()),
+    };
+    for (logger, level) in levels.clone() {
+        logging::check_change(logger, level).map_err(refuse)?;
+    }
+    for (logger, level) in levels.filter(|_| !validate_only) {
+        logging::set_level(logger, level).map_err(refuse)?;
+    }
+    Ok(())
 }
 
 fn report(change: &SettingsChange) {

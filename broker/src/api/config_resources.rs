@@ -1,10 +1,13 @@
 //! What the APIs for settings can name.
 
-use corelane_protocol::{BrokerId, ErrorCode};
+use corelane_protocol::ErrorCode;
 use corelane_quorum::{
     Refusal,
     settings::{Owner, Resource},
 };
+
+use super::Call;
+use crate::security::{self, Operation};
 
 pub(super) const TOPIC: i8 = 2;
 pub(super) const BROKER: i8 = 4;
@@ -21,8 +24,20 @@ pub(super) enum Target {
     Loggers,
 }
 
-/// A broker answers only for itself, since only it knows its file.
-pub(super) fn target(kind: i8, name: &str, me: BrokerId) -> Result<Target, Refusal> {
+/// Checks the caller's right first. A broker answers only for itself, since only it knows its file.
+pub(super) fn target(
+    call: &Call<'_>,
+    operation: Operation,
+    kind: i8,
+    name: &str,
+) -> Result<Target, Refusal> {
+    let guarded = match kind {
+        TOPIC => security::Resource::Topic(name),
+        GROUP => security::Resource::Group(name),
+        _ => security::Resource::Cluster,
+    };
+    call.access().require(operation, guarded)?;
+    let me = call.config.node_id;
     let other = |owner| Ok(Target::Stored(Resource::Other(owner)));
     match kind {
         _ if name.len() > MAX_NAME_BYTES => Err(invalid("The resource's name is too long.")),

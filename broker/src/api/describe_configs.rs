@@ -14,7 +14,11 @@ use super::{
     Call,
     config_resources::{Target, target},
 };
-use crate::config::{Config, DescribedSetting, GroupConfig, TopicConfig};
+use crate::{
+    config::{Config, DescribedSetting, GroupConfig, TopicConfig},
+    logging,
+    security::Operation,
+};
 
 /// Listing a resource's settings takes long enough that a large request must let other work run.
 const RESOURCES_PER_SLICE: usize = 32;
@@ -26,7 +30,9 @@ pub(super) async fn handle(
     let (image, config) = (call.image(), call.shard.config());
     let mut results = Vec::new();
     for resource in merge_repeats(std::mem::take(&mut request.resources)) {
-        let settings = settings_of(&config, &image, &resource);
+        let (kind, name) = (resource.resource_type, &resource.resource_name);
+        let settings = target(call, Operation::DescribeConfigs, kind, name)
+            .and_then(|target| settings_of(&config, &image, &target));
         let DescribeConfigsResource { resource_type, resource_name, configuration_keys } = resource;
         let mut result =
             DescribeConfigsResult { resource_type, resource_name, ..Default::default() };
@@ -73,11 +79,10 @@ fn merge_repeats(resources: Vec<DescribeConfigsResource>) -> Vec<DescribeConfigs
 fn settings_of(
     config: &Config,
     image: &Image,
-    resource: &DescribeConfigsResource,
+    target: &Target,
 ) -> Result<Vec<DescribedSetting>, Refusal> {
-    let target = target(resource.resource_type, &resource.resource_name, config.node_id)?;
     let stored = |owner| image.settings(owner).cloned().unwrap_or_default();
-    Ok(match &target {
+    Ok(match target {
         Target::Stored(Resource::Topic(name)) => {
             topic_name::check(name)?;
             let topic = image.topic_named(name).ok_or_else(|| {
@@ -90,7 +95,10 @@ fn settings_of(
             Owner::Broker(_) => config.describe(),
             Owner::Group(_) => GroupConfig::describe(config, &stored(owner)),
         },
-        Target::Loggers => Vec::new(),
+        Target::Loggers => {
+            let loggers = logging::loggers().into_iter();
+            loggers.map(|(name, level)| DescribedSetting::logger(name, level)).collect()
+        }
     })
 }
 

@@ -7,6 +7,7 @@ use super::{
     Call,
     config_resources::{BROKER, CLIENT_METRICS, GROUP, LOGGERS, TOPIC},
 };
+use crate::security::{Operation, Resource};
 
 const KINDS: [i8; 5] = [GROUP, CLIENT_METRICS, LOGGERS, BROKER, TOPIC];
 
@@ -14,6 +15,9 @@ pub(super) async fn handle(
     call: &Call<'_>,
     request: ListConfigResourcesRequest,
 ) -> ListConfigResourcesResponse {
+    if let Err(error_code) = call.check(Operation::DescribeConfigs, Resource::Cluster) {
+        return ListConfigResourcesResponse { error_code, ..Default::default() };
+    }
     let wanted: &[i8] = match call.version {
         0 => &[CLIENT_METRICS],
         _ if request.resource_types.is_empty() => &KINDS,

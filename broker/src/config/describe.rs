@@ -22,6 +22,7 @@ pub(crate) enum SettingSource {
     AllBrokers = 3,
     StaticBroker = 4,
     Default = 5,
+    Logger = 6,
     Group = 8,
 }
 
@@ -59,6 +60,11 @@ pub(crate) struct DescribedSetting {
 }
 
 impl DescribedSetting {
+    pub(crate) fn logger(name: &'static str, level: &str) -> Self {
+        let described = Self::new(&Setting::new(name, Kind::Text), Some(level.into()), Vec::new());
+        Self { source: SettingSource::Logger, ..described }
+    }
+
     fn new(setting: &Setting, value: Option<String>, mut synonyms: Vec<Synonym>) -> Self {
         let sensitive = setting.kind.is_secret();
         if sensitive {

@@ -6,7 +6,11 @@ use std::{env, fs, path::Path};
 
 use super::{
     setting::Setting,
-    table::{self, TopicSetting, ignored},
+    table::{
+        self, TopicSetting,
+        changeable::{self, Scope},
+        ignored,
+    },
 };
 
 const UPDATE: &str = "UPDATE_DOCS=1 cargo test -p corelane --lib settings_page";
@@ -48,15 +52,18 @@ fn page() -> String {
     let mut page =
         format!("<!-- Generated from broker/src/config by: {UPDATE} -->\n{INTRODUCTION}");
     for (title, settings) in table::sections() {
-        page +=
-            &format!("\n## {title}\n\n| Key | Default | Allowed | Meaning |\n|---|---|---|---|\n");
+        page += &format!(
+            "\n## {title}\n\n| Key | Default | Allowed | While running | Meaning |\n|---|---|---|---|---|\n"
+        );
         for setting @ Setting { name, kind, doc, .. } in settings {
-            page += &format!("| `{name}` | {} | {kind} | {doc} |\n", default(setting));
+            let (default, scope) = (default(setting), while_running(name));
+            page += &format!("| `{name}` | {default} | {kind} | {scope} | {doc} |\n");
         }
     }
 
     page += "\n## Topics\n\nA topic that does not set a key takes the first of its broker keys \
-             that is given.\n\n| Topic key | Broker keys | Default | Allowed | Meaning |\n\
+             that is given. Every topic key, and the first of its broker keys, can \
+             [change while running](reconfiguring.md).\n\n| Topic key | Broker keys | Default | Allowed | Meaning |\n\
              |---|---|---|---|---|\n";
     for row in table::topic_settings().filter(|row| row.setting.no_effect.is_none()) {
         page += &topic_row(row, row.setting.doc);
@@ -80,6 +87,15 @@ fn topic_row(row: &TopicSetting, last_column: &str) -> String {
     let Setting { name, kind, .. } = row.setting;
     let broker_keys = code_list(row.broker_keys().iter().map(|key| key.setting.name));
     format!("| `{name}` | {broker_keys} | {} | {kind} | {last_column} |\n", default(&row.setting))
+}
+
+fn while_running(key: &str) -> &'static str {
+    match changeable::scope(key) {
+        Some(Scope::Anywhere) => "One broker or all",
+        Some(Scope::OneBroker) => "One broker",
+        Some(Scope::AllBrokers) => "All brokers",
+        None => "",
+    }
 }
 
 fn default(setting: &Setting) -> String {

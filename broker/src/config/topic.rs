@@ -38,7 +38,7 @@ pub(super) fn effective_value(
 
 /// The values that apply to one topic.
 pub(super) struct TopicValues<'a> {
-    config: &'a Config,
+    pub config: &'a Config,
     overrides: &'a Overrides,
 }
 

@@ -88,7 +88,6 @@ pub(crate) fn flush() {
 }
 
 /// Each logger with the level that applies to it, in Kafka's spelling.
-#[allow(dead_code)]
 pub(crate) fn loggers() -> Vec<(&'static str, &'static str)> {
     LEVELS.list()
 }

@@ -40,7 +40,7 @@ use self::{
     append::Waiter, lead::Leadership, transactions::Applicants, unstored::Unstored, writer::Chores,
 };
 use crate::{
-    config::{Config, TopicConfig},
+    config::TopicConfig,
     platform::{Instant, Io, sync::Notify},
     replication::Replicator,
 };
@@ -101,7 +101,7 @@ enum Health {
     Closed,
 }
 
-pub(crate) fn log_settings(node: &Config, topic: &TopicConfig) -> LogSettings {
+pub(crate) fn log_settings(topic: &TopicConfig) -> LogSettings {
     LogSettings {
         segment_bytes: topic.segment_bytes,
         segment_ms: topic.segment_ms,
@@ -110,7 +110,7 @@ pub(crate) fn log_settings(node: &Config, topic: &TopicConfig) -> LogSettings {
         max_index_bytes: topic.segment_index_bytes,
         retention_ms: Some(topic.retention_ms).filter(|ms| topic.cleanup_delete && *ms >= 0),
         retention_bytes: u64::try_from(topic.retention_bytes).ok().filter(|_| topic.cleanup_delete),
-        producer_expiry_ms: node.producer_id_expiration_ms,
+        producer_expiry_ms: topic.producer_id_expiration_ms,
     }
 }
 

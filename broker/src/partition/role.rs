@@ -14,7 +14,7 @@ impl Partition {
         config: Arc<TopicConfig>,
         assignment: Arc<PartitionState>,
     ) {
-        self.log.with(|log| log.settings = log_settings(&self.store.core.config, &config));
+        self.log.with(|log| log.settings = log_settings(&config));
         self.with(|state| {
             let old = std::mem::replace(&mut state.assignment, assignment.clone());
             state.config = config;

@@ -113,8 +113,7 @@ impl Shard {
         opening: &mut Opening,
     ) -> Result<Log<Io>, StorageError> {
         let Opening { name, log_dir, config, assignment, recovery } = opening;
-        let (files, settings) =
-            (self.storage.files.clone(), log_settings(&self.node.config, config));
+        let (files, settings) = (self.storage.files.clone(), log_settings(config));
         let log = match recovery.folder.clone() {
             Some(dir) => {
                 Log::open(files, dir, id, settings, recovery.last_stop, self.io.wall_ms()).await?
@@ -152,7 +151,7 @@ impl Shard {
                 Ok(log) => {
                     tracing::info!("{} is online again", tried.name);
                     let newest = offline.opening.take().expect("a removal waits for its turn");
-                    log.with(|log| log.settings = log_settings(&self.node.config, &newest.config));
+                    log.with(|log| log.settings = log_settings(&newest.config));
                     return self.bring_online(id, newest, log);
                 }
                 Err(StorageError::Io { .. } | StorageError::Foreign { .. }) => {}

@@ -20,7 +20,8 @@ const KEYS: &[(&str, Scope)] = &[
     // Replication
     ("leader.replication.throttled.rate", Scope::Anywhere),
     ("follower.replication.throttled.rate", Scope::Anywhere),
-    // Transactions
+    // Producers
+    ("producer.id.expiration.ms", Scope::Anywhere),
     ("transaction.partition.verification.enable", Scope::Anywhere),
     // Cores
 

@@ -29,6 +29,8 @@ macro_rules! settings {
             pub cleanup_delete: bool,
             pub cleanup_compact: bool,
             pub batch_rules: BatchRules,
+            /// Only the broker sets it. It is here so that a change reaches every partition.
+            pub producer_id_expiration_ms: i64,
         }
 
         impl TopicConfig {
@@ -38,6 +40,7 @@ macro_rules! settings {
                     cleanup_delete: values.has_policy("delete"),
                     cleanup_compact: values.has_policy("compact"),
                     batch_rules: values.batch_rules(),
+                    producer_id_expiration_ms: values.config.producer_id_expiration_ms,
                 }
             }
         }

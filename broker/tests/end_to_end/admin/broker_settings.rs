@@ -138,3 +138,50 @@ fn a_change_that_no_longer_fits_the_file_is_left_out_with_a_warning_and_the_rest
         assert_eq!(sizes_taken(node, &topic), 3);
     });
 }
+
+#[test]
+fn a_changed_expiry_makes_live_partitions_forget_their_producers() {
+    on_one_node(|node| {
+        let mut client = node.start().client();
+        let (topic, producer) = (client.new_topic(1, &[]), client.new_producer_id());
+        client.append(&topic, 0, &Batch::of(["a"]).sent_by(producer, 0, 0));
+        let offer_after_gap = |client: &mut Client| {
+            client.offer(&topic, 0, Batch::of(["b"]).sent_by(producer, 0, 9).encode()).error_code
+        };
+        assert_eq!(offer_after_gap(&mut client), OUT_OF_ORDER_SEQUENCE_NUMBER);
+
+        client.edit(ALL_BROKERS, &[(SET, "producer.id.expiration.ms", "1")]);
+
+        wait_until("the producer is forgotten", || offer_after_gap(&mut client) == NONE);
+    });
+}
+
+#[test]
+fn a_log_level_changes_at_once_and_until_the_next_start() {
+    const OURS: Resource = (LOGGERS, "7");
+    on_one_node(|node| {
+        let mut client = node.start().client();
+        let logs_creation = |client: &mut Client| {
+            let name = client.new_topic(1, &[]).name;
+            node.log().contains(&format!("created topic {name}"))
+        };
+        client.edit(OURS, &[(SET, "api", "WARN")]);
+        assert!(!logs_creation(&mut client));
+        client.edit(OURS, &[(DELETE, "api", "")]);
+        let dry = edit_request(OURS, &[(SET, "api", "WARN")]).with_validate_only(true);
+        assert_eq!(only(client.call(1, &dry).responses).error_code, NONE);
+        for (bad, code) in [
+            ((SET, "kafka.server", "INFO"), INVALID_CONFIG),
+            ((SET, "group", "LOUD"), INVALID_CONFIG),
+            ((DELETE, "root", ""), INVALID_REQUEST),
+            ((APPEND, "group", "INFO"), INVALID_REQUEST),
+        ] {
+            assert_eq!(client.try_edit(OURS, &[(SET, "api", "WARN"), bad]).0, code, "{bad:?}");
+        }
+        assert!(logs_creation(&mut client));
+
+        client.edit(OURS, &[(SET, "root", "ERROR")]);
+        assert_eq!(client.value_and_source(OURS, "group"), ("ERROR".into(), 6));
+        assert_eq!(node.stop().start().client().value_and_source(OURS, "group").0, "INFO");
+    });
+}

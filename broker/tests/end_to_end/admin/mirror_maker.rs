@@ -29,7 +29,7 @@ fn start_kafka(dir: &Path, broker: &Port, controller: &Port) -> Standalone {
          offsets.topic.num.partitions=1
          log.cleaner.dedupe.buffer.size=2097152
          group.initial.rebalance.delay.ms=0
-         authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+         authorizer.class.name={AUTHORIZER}
          super.users=User:ANONYMOUS",
         dir.join("kafka-data").display(),
     );
@@ -106,8 +106,9 @@ fn contents(client: &mut Client, topic: &Topic, index: i32) -> Vec<String> {
 }
 
 #[test]
-fn mirror_maker_copies_topics_their_settings_and_group_offsets_from_kafka() {
+fn mirror_maker_copies_topics_their_settings_and_acls_and_group_offsets_from_kafka() {
     on_one_node(|node| {
+        node.set("authorizer.class.name", AUTHORIZER).set("super.users", "User:ANONYMOUS");
         node.with_quick_groups().start();
         let ports = [Port::reserve(), Port::reserve()];
         let _kafka = start_kafka(node.dir(), &ports[0], &ports[1]);
@@ -135,6 +136,7 @@ fn mirror_maker_copies_topics_their_settings_and_group_offsets_from_kafka() {
         let request = DeleteRecordsRequest::default().with_topics(vec![deleted]);
         source.call(2, &request.with_timeout_ms(TIMEOUT_MS));
         commit(&mut source, &orders, 10);
+        let_alice_read(&mut source, 2, "orders");
 
         let mut mirror = start_mirror_maker(node.dir(), &ports[0], node);
 
@@ -156,5 +158,21 @@ fn mirror_maker_copies_topics_their_settings_and_group_offsets_from_kafka() {
         await_server("the changed setting is copied", &mut mirror, || {
             target.value_and_source(orders.resource(), "segment.ms").0 == "888888888"
         });
+        let any = DescribeAclsRequest::default()
+            .with_resource_type_filter(1)
+            .with_resource_name_filter(None)
+            .with_pattern_type_filter(1)
+            .with_principal_filter(None)
+            .with_host_filter(None)
+            .with_operation(1)
+            .with_permission_type(1);
+        let acls = only(source.call(3, &any).resources);
+        await_server("the ACL is copied", &mut mirror, || {
+            target.call(3, &any).resources.contains(&acls)
+        });
+
+        let on_kafka = source.call(12, &MetadataRequest::default().with_topics(None)).topics;
+        let made = only(on_kafka.into_iter().filter(|topic| !topic.is_internal));
+        assert_eq!(made.name, Some(orders.wire_name()), "nothing is written to Kafka");
     });
 }

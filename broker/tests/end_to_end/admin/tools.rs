@@ -53,6 +53,18 @@ fn kafka_configs_alters_and_describes_topics_brokers_and_groups() {
 }
 
 #[test]
+fn kafka_configs_changes_a_log_level() {
+    on_one_node(|node| {
+        let run =
+            |node: &Node, flags| configs(node, &format!("--broker-logger 7 {flags}")).output();
+        run(node.start(), "--alter --add-config txn=DEBUG");
+        assert_mentions(&run(node, "--describe"), &["txn=DEBUG", "root=INFO"]);
+        run(node, "--alter --delete-config txn");
+        assert_mentions(&run(node, "--describe"), &["txn=INFO"]);
+    });
+}
+
+#[test]
 fn kafka_features_describes_the_levels_on_brokers_and_controllers() {
     on_one_node(|node| {
         node.start();

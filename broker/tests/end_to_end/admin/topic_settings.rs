@@ -177,6 +177,29 @@ fn a_live_partition_rolls_and_expires_by_its_changed_settings() {
 }
 
 #[test]
+fn a_live_partition_syncs_by_its_changed_settings() {
+    on_one_node(|node| {
+        node.set("io.engine", "epoll").set("log.flush.offset.checkpoint.interval.ms", HOUR_MS);
+        let mut client = node.inject("fsync,fdatasync,pwritev2", "delay_exit=1").start().client();
+        let syncs_of_records = || {
+            let syncs = |call: &&str| call.contains("sync(") || call.contains("RWF_DSYNC");
+            let holds_records = |call: &&str| call.contains(".journal>") || call.contains("0.log>");
+            node.traced_calls().lines().filter(syncs).filter(holds_records).count()
+        };
+        for key in ["flush.messages", "flush.ms"] {
+            let (topic, before) = (client.new_topic(1, &[]), syncs_of_records());
+            client.append(&topic, 0, &Batch::filler(10));
+            assert_eq!(syncs_of_records(), before);
+
+            client.edit(topic.resource(), &[(SET, key, "1")]);
+            client.append(&topic, 0, &Batch::filler(10));
+
+            wait_until("the records are synced", || syncs_of_records() > before);
+        }
+    });
+}
+
+#[test]
 fn a_changed_minimum_stops_and_resumes_writes_to_a_partition_that_lacks_a_replica() {
     let mut cluster = brokers_and_a_controller(2);
     let topic = cluster.start().topic_on(&[1, 2], &[("min.insync.replicas", "2")]);

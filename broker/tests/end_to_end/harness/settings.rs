@@ -12,6 +12,7 @@ pub type Resource<'a> = (i8, &'a str);
 
 pub const TOPIC: i8 = 2;
 pub const BROKER: i8 = 4;
+pub const LOGGERS: i8 = 8;
 pub const GROUP: i8 = 32;
 pub const ALL_BROKERS: Resource = (BROKER, "");
 
