@@ -8,6 +8,7 @@ use imbl::{OrdMap, Vector};
 use crate::{
     FormatError, Member,
     acl::Acls,
+    client_quota::ClientQuotas,
     record::{self, Broker, FORMAT_LEVEL, PartitionState, Record},
     settings::{Configs, Owner},
     topic_name::collision_key,
@@ -37,6 +38,7 @@ pub struct Image {
     format_level: u16,
     next_producer_id: i64,
     partition_count: usize,
+    client_quotas: ClientQuotas,
     members: Arc<[Member]>,
     acls: Acls,
     brokers: OrdMap<BrokerId, Arc<Broker>>,
@@ -55,6 +57,7 @@ impl Image {
             format_level: FORMAT_LEVEL,
             next_producer_id: 0,
             partition_count: 0,
+            client_quotas: ClientQuotas::default(),
             members: Arc::default(),
             acls: Acls::default(),
             brokers: OrdMap::new(),
@@ -85,6 +88,10 @@ impl Image {
 
     pub fn partition_count(&self) -> usize {
         self.partition_count
+    }
+
+    pub fn client_quotas(&self) -> &ClientQuotas {
+        &self.client_quotas
     }
 
     /// The voters of the quorum, and the nodes that are catching up to replace one.
@@ -187,6 +194,7 @@ impl Image {
             Record::Partition(partition) => self.set_partition(partition)?,
             Record::AclAdded(acl) => self.acls.insert(acl),
             Record::AclRemoved(acl) => self.acls.remove(&acl),
+            Record::ClientQuota(change) => self.client_quotas.apply(change),
             Record::ProducerIds(ids) => self.next_producer_id = ids.next,
             Record::Quorum(quorum) => self.members = quorum.members.into(),
         }
@@ -198,6 +206,7 @@ impl Image {
         let cluster = record::Cluster { id: self.cluster_id, format_level: self.format_level };
         let producer_ids = record::ProducerIds { next: self.next_producer_id };
         let mut records = vec![Record::Cluster(cluster), Record::ProducerIds(producer_ids)];
+        records.extend(self.client_quotas.to_changes().map(Record::ClientQuota));
         records.extend(self.brokers().map(|broker| Record::Broker(Broker::clone(broker))));
         records.extend(self.settings.iter().map(|(owner, configs)| {
             Record::Settings(record::Settings {

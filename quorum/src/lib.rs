@@ -6,6 +6,7 @@
 
 pub mod acl;
 mod archived;
+pub mod client_quota;
 mod consensus;
 mod decide;
 mod image;

@@ -37,6 +37,7 @@ pub enum Record {
     Settings(#[rkyv(with = AsBox)] Settings),
     AclAdded(#[rkyv(with = AsBox)] Acl),
     AclRemoved(#[rkyv(with = AsBox)] Acl),
+    ClientQuota(#[rkyv(with = AsBox)] crate::client_quota::QuotaChange),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]

@@ -70,6 +70,7 @@ pub enum Request {
     },
     CreateAcls(Vec<Acl>),
     DeleteAcls(Vec<AclFilter>),
+    AlterClientQuotas(Vec<crate::client_quota::QuotaChange>),
 }
 
 /// Lists hold one result for each item of the request, in the same order.

@@ -2,6 +2,7 @@
 
 mod acls;
 mod brokers;
+mod client_quotas;
 mod create_partitions;
 mod create_topics;
 mod delete_topics;
@@ -72,6 +73,7 @@ pub(crate) fn decide(image: &Image, request: &Request, context: Context) -> (Vec
         Request::ChangeSettings { changes, .. } => settings::decide(&mut draft, changes, context),
         Request::CreateAcls(new) => acls::create(&mut draft, new),
         Request::DeleteAcls(filters) => acls::delete(&mut draft, filters),
+        Request::AlterClientQuotas(changes) => client_quotas::decide(&mut draft, changes),
         Request::ListReassignments => Ok(reassign::list(image)),
         Request::AddVoter(member) => members::add_voter(&mut draft, member),
         Request::RemoveVoter(id) => members::remove_voter(&mut draft, *id),
