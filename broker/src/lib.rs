@@ -2,6 +2,7 @@
 
 mod api;
 pub mod cli;
+mod client_quota;
 mod config;
 mod connection;
 mod controller;

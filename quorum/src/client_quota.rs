@@ -6,7 +6,9 @@ use imbl::OrdMap;
 use rkyv::{Archive, Deserialize, Serialize, with::AsVec};
 
 /// One part of an [`Entity`].
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Archive, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Archive, Serialize, Deserialize,
+)]
 pub enum Part {
     #[default]
     Absent,
@@ -16,7 +18,9 @@ pub enum Part {
 }
 
 /// Whom a limit applies to.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Archive, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Archive, Serialize, Deserialize,
+)]
 pub struct Entity {
     pub user: Part,
     pub client_id: Part,

@@ -7,12 +7,13 @@ use corelane_quorum::{Refusal, Request};
 
 use super::{Call, outcome::code_and_message};
 use crate::client_quota::changes_of;
+use crate::security::{Operation, Resource};
 
 pub(super) async fn handle(
     call: &Call<'_>,
     request: AlterClientQuotasRequest,
 ) -> AlterClientQuotasResponse {
-    let allowed = call.require_cluster(Operation::AlterConfigs);
+    let allowed = call.access().require(Operation::AlterConfigs, Resource::Cluster);
     let mut seen = BTreeSet::new();
     let mut check = |entry| {
         allowed.clone()?;

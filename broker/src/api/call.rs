@@ -2,10 +2,11 @@
 
 use std::{cell::Cell, rc::Rc, sync::Arc};
 
-use corelane_protocol::{ApiKey, ErrorCode, RequestHeader};
+use corelane_protocol::{ApiKey, ErrorCode, Message, RequestHeader};
 use corelane_quorum::Image;
 
 use crate::{
+    client_quota::Throttle,
     config::Config,
     controller::ControllerClient,
     platform::Io,
@@ -24,12 +25,18 @@ pub(crate) struct Call<'a> {
     pub version: i16,
     pub client_id: &'a str,
     pub peer: &'a Peer,
+    pub throttle: &'a Throttle,
     /// Set by a handler whose request concerns one core alone, so that the connection may move there.
     pub only_core: Cell<Option<CoreId>>,
 }
 
 impl<'a> Call<'a> {
-    pub(crate) fn new(shard: &'a Rc<Shard>, peer: &'a Peer, header: &'a RequestHeader) -> Self {
+    pub(crate) fn new(
+        shard: &'a Rc<Shard>,
+        peer: &'a Peer,
+        throttle: &'a Throttle,
+        header: &'a RequestHeader,
+    ) -> Self {
         Self {
             shard,
             io: &shard.io,
@@ -40,6 +47,7 @@ impl<'a> Call<'a> {
             version: header.api_version,
             client_id: header.client_id.as_deref().unwrap_or_default(),
             peer,
+            throttle,
             only_core: Cell::new(None),
         }
     }
@@ -59,6 +67,13 @@ impl<'a> Call<'a> {
         resource: Resource<'_>,
     ) -> Result<(), ErrorCode> {
         self.access().check(operation, resource)
+    }
+
+    /// Runs a handler on the client's quotas, and tells the client if it is over them.
+    pub(super) async fn metered<R: Message>(&self, handler: impl Future<Output = R>) -> R {
+        let mut response = self.throttle.timed_while_running(self.shard, handler).await;
+        response.set_throttle_time(self.throttle.time_ms(self.io.now()));
+        response
     }
 
     /// This core's newest image. After an `await` there may be a newer one.

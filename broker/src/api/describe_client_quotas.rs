@@ -5,13 +5,16 @@ use corelane_quorum::Refusal;
 
 use super::{Call, outcome::code_and_message};
 use crate::client_quota::{describe_entity, filter_of, measure_key};
+use crate::security::{Operation, Resource};
 
 pub(super) async fn handle(
     call: &Call<'_>,
     request: DescribeClientQuotasRequest,
 ) -> DescribeClientQuotasResponse {
     match matching(call, &request) {
-        Ok(entries) => DescribeClientQuotasResponse { entries: Some(entries), ..Default::default() },
+        Ok(entries) => {
+            DescribeClientQuotasResponse { entries: Some(entries), ..Default::default() }
+        }
         Err(refusal) => {
             let (error_code, error_message) = code_and_message(Err(refusal));
             let blank = DescribeClientQuotasResponse::default();
@@ -24,7 +27,7 @@ fn matching(
     call: &Call<'_>,
     request: &DescribeClientQuotasRequest,
 ) -> Result<Vec<EntryData>, Refusal> {
-    call.require_cluster(Operation::DescribeConfigs)?;
+    call.access().require(Operation::DescribeConfigs, Resource::Cluster)?;
     let (matches, image) = (filter_of(&request.components, request.strict)?, call.image());
     let found = image.client_quotas().iter().filter(|(entity, _)| matches(entity));
     let entries = found.map(|(entity, rates)| {

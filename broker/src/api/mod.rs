@@ -4,6 +4,7 @@ mod acls;
 mod add_offsets_to_txn;
 mod add_partitions_to_txn;
 mod add_raft_voter;
+mod alter_client_quotas;
 mod alter_configs;
 mod alter_partition_reassignments;
 mod api_versions;
@@ -22,6 +23,7 @@ mod delete_groups;
 mod delete_records;
 mod delete_topics;
 mod describe_acls;
+mod describe_client_quotas;
 mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
@@ -60,7 +62,7 @@ mod txn_offset_commit;
 mod unregister_broker;
 mod write_txn_markers;
 
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, pin::pin};
 
 use bytes::Bytes;
 use corelane_protocol::{
@@ -91,7 +93,7 @@ macro_rules! plain_apis {
         async fn answer_plain(call: &Call<'_>, header: &RequestHeader, body: Bytes, out: &mut Encoder) -> Result<(), Closed> {
             match header.api_key {
                 $(messages::$module::$request::KEY => {
-                    let response = Box::pin($module::handle(call, decode(header, body)?)).await;
+                    let response = call.metered(Box::pin($module::handle(call, decode(header, body)?))).await;
                     frame::encode_response::<messages::$module::$request>(out, header.correlation_id, call.version, &response);
                     Ok(())
                 })*
@@ -105,6 +107,7 @@ plain_apis! {
     add_offsets_to_txn::AddOffsetsToTxnRequest,
     add_partitions_to_txn::AddPartitionsToTxnRequest,
     add_raft_voter::AddRaftVoterRequest,
+    alter_client_quotas::AlterClientQuotasRequest,
     alter_configs::AlterConfigsRequest,
     alter_partition_reassignments::AlterPartitionReassignmentsRequest,
     api_versions::ApiVersionsRequest,
@@ -118,6 +121,7 @@ plain_apis! {
     delete_records::DeleteRecordsRequest,
     delete_topics::DeleteTopicsRequest,
     describe_acls::DescribeAclsRequest,
+    describe_client_quotas::DescribeClientQuotasRequest,
     describe_cluster::DescribeClusterRequest,
     describe_configs::DescribeConfigsRequest,
     describe_groups::DescribeGroupsRequest,
@@ -161,8 +165,10 @@ pub(crate) async fn answer(
     let Output { encoder, gap_fillers, .. } = output;
     match header.api_key {
         ApiKey::FETCH => {
-            let (response, only_core) =
-                fetch::handle(call, decode(header, body)?, sessions, gap_fillers).await;
+            let fetch = pin!(fetch::handle(call, decode(header, body)?, sessions, gap_fillers));
+            let (mut response, only_core) =
+                call.throttle.timed_while_running(call.shard, fetch).await;
+            response.throttle_time_ms = call.throttle.time_ms(call.io.now());
             frame::encode_response::<FetchRequest>(
                 encoder,
                 header.correlation_id,

@@ -4,6 +4,9 @@
 
 use std::{env, fs, io, path::PathBuf};
 
+use corelane_protocol::Uuid;
+
+use super::format::parse_uuid;
 use crate::config::Variable;
 
 const PREFIX: &str = "KAFKA_";
@@ -21,11 +24,11 @@ const PASSWORDS: [(&str, &str); 3] = [
 ];
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot read {path}, which {variable} names: {source}")]
-pub(super) struct UnreadableSecret {
-    variable: String,
-    path: PathBuf,
-    source: io::Error,
+pub(super) enum BadVariable {
+    #[error("cannot read {path}, which {variable} names: {source}")]
+    Secret { variable: String, path: PathBuf, source: io::Error },
+    #[error("CLUSTER_ID is wrong: {0}")]
+    ClusterId(&'static str),
 }
 
 #[derive(Debug, PartialEq)]
@@ -38,7 +41,8 @@ enum Meaning {
 
 fn meaning(name: &str) -> Option<Meaning> {
     let rest = name.strip_prefix(PREFIX)?;
-    let key_in = |table: &[(&str, &'static str)]| table.iter().find(|row| row.0 == rest).map(|row| row.1);
+    let key_in =
+        |table: &[(&str, &'static str)]| table.iter().find(|row| row.0 == rest).map(|row| row.1);
     let is_for_the_jvm = rest == "VERSION"
         || rest.ends_with("OPTS")
         || rest.starts_with("JMX_")
@@ -46,11 +50,13 @@ fn meaning(name: &str) -> Option<Meaning> {
     let special = key_in(&STORES).map(Meaning::Store).or(key_in(&PASSWORDS).map(Meaning::Password));
     Some(special.or(is_for_the_jvm.then_some(Meaning::ForTheJvm)).unwrap_or_else(|| {
         // One underscore stands for a dot, two for an underscore, and three for a dash.
-        Meaning::Setting(rest.to_lowercase().replace('_', ".").replace("...", "-").replace("..", "_"))
+        Meaning::Setting(
+            rest.to_lowercase().replace('_', ".").replace("...", "-").replace("..", "_"),
+        )
     }))
 }
 
-pub(super) fn variables() -> Result<Vec<Variable>, UnreadableSecret> {
+pub(super) fn variables() -> Result<Vec<Variable>, BadVariable> {
     let mut variables = Vec::new();
     for (name, value) in env::vars_os() {
         let [name, value] = [name, value].map(|text| text.to_string_lossy().into_owned());
@@ -64,14 +70,21 @@ pub(super) fn variables() -> Result<Vec<Variable>, UnreadableSecret> {
             Some(Meaning::Setting(key)) => (key, value),
             Some(Meaning::Store(key)) => (key.to_owned(), path.display().to_string()),
             Some(Meaning::Password(key)) => match fs::read_to_string(&path) {
-                Ok(password) => (key.to_owned(), password.trim_end_matches(['\r', '\n']).to_owned()),
-                Err(source) => return Err(UnreadableSecret { variable: name, path, source }),
+                Ok(password) => {
+                    (key.to_owned(), password.trim_end_matches(['\r', '\n']).to_owned())
+                }
+                Err(source) => return Err(BadVariable::Secret { variable: name, path, source }),
             },
         };
         variables.push(Variable { name, key, value });
     }
     variables.sort_by(|left, right| left.name.cmp(&right.name));
     Ok(variables)
+}
+
+pub(super) fn cluster_id() -> Result<Option<Uuid>, BadVariable> {
+    let given = env::var("CLUSTER_ID").ok().filter(|id| !id.is_empty());
+    given.map(|id| parse_uuid(&id).map_err(BadVariable::ClusterId)).transpose()
 }
 
 #[cfg(test)]

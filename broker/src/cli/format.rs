@@ -56,7 +56,7 @@ pub(super) fn run(arguments: Arguments) -> Result<(), StartError> {
     Ok(())
 }
 
-fn parse_uuid(text: &str) -> Result<Uuid, &'static str> {
+pub(super) fn parse_uuid(text: &str) -> Result<Uuid, &'static str> {
     let id = text.parse().ok().filter(|id| *id != Uuid::ZERO);
     id.ok_or("an id is 22 characters of URL-safe base64, like MkU3OEVBNTcwNTJENDM2Qg")
 }

@@ -1,5 +1,6 @@
 //! The `corelane` command line.
 
+mod environment;
 mod format;
 mod local_cluster;
 mod log_options;

@@ -13,17 +13,18 @@ use std::{
 };
 
 use super::{
+    environment::{self, BadVariable},
     local_cluster::{self, LocalCluster, MAX_NODES},
     log_options::{AuditFileError, LogOptions},
 };
 use crate::{
-    config::{Config, ConfigError, SettingsFile},
+    config::{Config, ConfigError, SettingsFile, Variable},
     node::{
         self, NodeError,
-        format::FormatError,
+        format::{FirstVoters, FormatError},
         layout::{Layout, LayoutError},
     },
-    platform,
+    platform::{self, Io},
 };
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -36,6 +37,9 @@ pub(super) struct Arguments {
     /// Set a key, over the file's value; may be repeated
     #[arg(long = "override", value_name = "KEY=VALUE", value_parser = parse_override)]
     overrides: Vec<(String, String)>,
+    /// Also take KAFKA_* variables and CLUSTER_ID, as the Apache Kafka container image does
+    #[arg(long, conflicts_with = "nodes")]
+    environment: bool,
     /// Run a local cluster of this many nodes, with its data in ./corelane-cluster
     #[arg(long, conflicts_with = "file", value_parser = clap::value_parser!(u16).range(1..=MAX_NODES.into()))]
     nodes: Option<u16>,
@@ -53,6 +57,8 @@ pub(super) enum StartError {
     #[error(transparent)]
     Config(#[from] ConfigError),
     #[error(transparent)]
+    Environment(#[from] BadVariable),
+    #[error(transparent)]
     AuditFile(#[from] AuditFileError),
     #[error(transparent)]
     Layout(#[from] LayoutError),
@@ -69,32 +75,43 @@ pub(super) enum StartError {
 }
 
 pub(super) fn run(arguments: &Arguments, log: LogOptions) -> Result<(), StartError> {
-    let Arguments { file, overrides, nodes, port, launched_as } = arguments;
+    let Arguments { file, overrides, environment, nodes, port, launched_as } = arguments;
     if let Some(nodes) = *nodes {
         return LocalCluster { nodes, first_port: *port, overrides, log }.run();
     }
     if launched_as.is_some() {
         local_cluster::end_with_launcher()?;
     }
-    let config = load_config_then(file.as_deref(), overrides, |it| log.follow_settings(it))?;
+    let variables = if *environment { environment::variables()? } else { Vec::new() };
+    let config =
+        load_config_then(file.as_deref(), variables, overrides, |it| log.follow_settings(it))?;
+    let cluster_id = if *environment { environment::cluster_id()? } else { None };
     let config = Arc::new(config);
     let layout = Layout::plan(&config, &platform::available_cpus())?;
     let (engine, controller) = (config.io_engine, layout.controller.clone());
-    let outcome =
-        platform::run_main_core(engine, controller, async |io| node::run(io, config, layout).await);
-    Ok(outcome.map_err(StartError::Platform)??)
+    let run = async |io: Io| {
+        if let Some(id) = cluster_id {
+            match node::format::format(&io, &config, id, FirstVoters::NotYetKnown).await {
+                Ok(()) | Err(FormatError::AlreadyFormatted { .. }) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(node::run(io, config, layout).await?)
+    };
+    platform::run_main_core(engine, controller, run).map_err(StartError::Platform)?
 }
 
 pub(super) fn load_config(
     file: Option<&Path>,
     overrides: &[(String, String)],
 ) -> Result<Config, StartError> {
-    load_config_then(file, overrides, |_| Ok(()))
+    load_config_then(file, Vec::new(), overrides, |_| Ok(()))
 }
 
 /// `before_warnings` can set up the log that they go to.
 fn load_config_then(
     file: Option<&Path>,
+    variables: Vec<Variable>,
     overrides: &[(String, String)],
     before_warnings: impl FnOnce(&Config) -> Result<(), AuditFileError>,
 ) -> Result<Config, StartError> {
@@ -105,7 +122,7 @@ fn load_config_then(
     let file = file.transpose()?;
     let file = file.as_ref().map(|(name, content)| SettingsFile { name, content });
     let mut warnings = Vec::new();
-    let config = Config::load(file, overrides, &mut warnings);
+    let config = Config::load_with(file, variables, overrides, &mut warnings);
     config.as_ref().map_or(Ok(()), before_warnings)?;
     for warning in warnings {
         tracing::warn!("{warning}");
@@ -122,7 +139,7 @@ fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
     Ok(content)
 }
 
-fn parse_override(text: &str) -> Result<(String, String), &'static str> {
+pub(super) fn parse_override(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=').map(|(key, value)| (key.trim(), value)) {
         Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
         _ => Err("write it as key=value, like num.partitions=3"),

@@ -100,10 +100,14 @@ fn ip_with_others() -> Refusal {
 
 fn measure_of(key: &str, entity: &Entity) -> Result<Measure, Refusal> {
     let is_for_ip = entity.ip != Part::Absent;
-    let allowed = KEYS.iter().filter(|(_, measure)| (*measure == Measure::NewConnections) == is_for_ip);
+    let allowed =
+        KEYS.iter().filter(|(_, measure)| (*measure == Measure::NewConnections) == is_for_ip);
     allowed.clone().find(|(name, _)| *name == key).map(|(_, measure)| *measure).ok_or_else(|| {
         let names: Vec<_> = allowed.map(|(name, _)| *name).collect();
-        invalid(format!("Corelane has no quota {key:?} for this entity; it has {}.", names.join(", ")))
+        invalid(format!(
+            "Corelane has no quota {key:?} for this entity; it has {}.",
+            names.join(", ")
+        ))
     })
 }
 

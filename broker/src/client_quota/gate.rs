@@ -8,20 +8,10 @@ use super::{
     meter::{Meter, cost},
     rules::connection_rate_of,
 };
-use crate::platform::Instant;
+use crate::{config::ConnectionLimits, platform::Instant};
 
 const BURST: Duration = Duration::from_secs(1);
 const FIRST_SWEEP_AT: usize = 1024;
-
-/// What the settings allow on one listener.
-pub(crate) struct ConnectionLimits {
-    /// None for the listener between brokers, which clients must not be able to crowd out.
-    pub in_all: Option<usize>,
-    pub on_listener: usize,
-    pub per_address: usize,
-    pub rate_in_all: Option<u32>,
-    pub rate_on_listener: Option<u32>,
-}
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(crate) enum TurnedAway {
@@ -88,17 +78,17 @@ impl Gate {
         let from_address = self.addresses.entry(address).or_default();
         let open = self.all.open();
         // A share of the files is kept for other brokers.
-        let kept = limits.in_all.map_or(0, |_| self.capacity / 16);
+        let kept = if limits.is_between_brokers { 0 } else { self.capacity / 16 };
         if open >= self.capacity - kept {
             return Err(TurnedAway::NoFiles(open));
         }
-        if limits.in_all.is_some_and(|most| open >= most) {
+        if open >= limits.in_all && !limits.is_between_brokers {
             return Err(TurnedAway::TooMany(open));
         }
         if on_listener.open() >= limits.on_listener {
             return Err(TurnedAway::TooMany(on_listener.open()));
         }
-        if from_address.open() >= limits.per_address {
+        if from_address.open() >= *limits.overrides.get(&address).unwrap_or(&limits.per_address) {
             return Err(TurnedAway::TooManyFrom(address, from_address.open()));
         }
         if let Some(rate) = connection_rate_of(quotas, address) {
@@ -112,8 +102,8 @@ impl Gate {
             let each = cost(1.0, rate?.max(1).into());
             Some(tally.arrivals.charge(now, each, BURST))
         };
-        let pause =
-            pause(&self.all, limits.rate_in_all).max(pause(on_listener, limits.rate_on_listener));
+        let rate_in_all = limits.rate_in_all.filter(|_| !limits.is_between_brokers);
+        let pause = pause(&self.all, rate_in_all).max(pause(on_listener, limits.rate_on_listener));
         let _counted = [&self.all, on_listener, from_address].map(|tally| tally.open.clone());
         Ok((Admission { _counted }, pause.unwrap_or_default()))
     }
@@ -124,7 +114,9 @@ mod tests {
     use super::*;
 
     const OPEN: ConnectionLimits = ConnectionLimits {
-        in_all: Some(usize::MAX),
+        is_between_brokers: false,
+        overrides: BTreeMap::new(),
+        in_all: usize::MAX,
         on_listener: usize::MAX,
         per_address: usize::MAX,
         rate_in_all: None,
@@ -143,10 +135,11 @@ mod tests {
     #[test]
     fn clients_leave_room_for_brokers_and_a_closed_connection_frees_its_place() {
         let mut gate = Gate::new(32);
-        let mut open: Vec<_> = (0..40).flat_map(|host| knock(&mut gate, ("A", host), &OPEN)).collect();
+        let mut open: Vec<_> =
+            (0..40).flat_map(|host| knock(&mut gate, ("A", host), &OPEN)).collect();
         assert_eq!(open.len(), 30);
 
-        let between_brokers = ConnectionLimits { in_all: None, ..OPEN };
+        let between_brokers = ConnectionLimits { is_between_brokers: true, ..OPEN };
         open.extend((0..9).flat_map(|host| knock(&mut gate, ("B", host), &between_brokers)));
         assert_eq!(open.len(), 32);
 
@@ -157,7 +150,8 @@ mod tests {
     #[test]
     fn a_listener_pauses_once_a_second_of_its_rate_is_used() {
         let (mut gate, limits) = (Gate::new(99), ConnectionLimits { rate_in_all: Some(4), ..OPEN });
-        let pauses = [0; 6].map(|host| knock(&mut gate, ("A", host), &limits).unwrap().1.as_millis());
+        let pauses =
+            [0; 6].map(|host| knock(&mut gate, ("A", host), &limits).unwrap().1.as_millis());
         assert_eq!(pauses, [0, 0, 0, 0, 250, 500]);
     }
 

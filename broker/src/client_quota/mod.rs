@@ -8,7 +8,7 @@ mod throttle;
 
 pub(crate) use self::{
     entity::{changes_of, describe_entity, filter_of, measure_key},
-    gate::{Admission, ConnectionLimits, Gate},
+    gate::{Admission, Gate},
     meter::Meters,
     throttle::Throttle,
 };

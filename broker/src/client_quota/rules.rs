@@ -22,7 +22,11 @@ pub(super) fn limit_of<'a>(
 ) -> Option<Limit<'a>> {
     let choices = |name: &str| [Part::Named(name.to_owned()), Part::Default, Part::Absent];
     let mut entities = choices(user).into_iter().flat_map(|user| {
-        choices(client_id).map(|client_id| Entity { user: user.clone(), client_id, ip: Part::Absent })
+        choices(client_id).map(|client_id| Entity {
+            user: user.clone(),
+            client_id,
+            ip: Part::Absent,
+        })
     });
     entities.find_map(|entity| {
         Some(Limit {

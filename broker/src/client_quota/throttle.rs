@@ -84,8 +84,10 @@ impl Throttle {
             let now = shard.io.now();
             let debt = meter.charge(now, cost(amount, rate), burst(shard));
             if !debt.is_zero() {
-                events::THROTTLED_REQUESTS.add(u64::from(self.muted_until.get() <= now));
-                self.muted_until.set(self.muted_until.get().max(now + debt.min(LONGEST_MUTE)));
+                let before = self.muted_until.get().max(now);
+                self.muted_until.set(before.max(now + debt.min(LONGEST_MUTE)));
+                events::THROTTLED_REQUESTS.add(u64::from(before == now));
+                events::THROTTLED_MS.add((self.muted_until.get() - before).as_millis() as u64);
             }
         });
     }

@@ -4,6 +4,7 @@ pub(crate) mod cpu_list;
 mod describe;
 mod group;
 mod hints;
+mod limits;
 mod listeners;
 mod live;
 pub(crate) mod properties;
@@ -24,6 +25,7 @@ use std::{collections::BTreeMap, path::Path};
 pub(crate) use self::{
     describe::DescribedSetting,
     group::GroupConfig,
+    limits::ConnectionLimits,
     listeners::{Address, Listener},
     live::{FOLLOWER_RATE, LEADER_RATE},
     quorum::{Role, Voter},
@@ -50,14 +52,37 @@ pub(crate) struct SettingsFile<'a> {
     pub content: &'a [u8],
 }
 
+/// A setting from the environment.
+pub(crate) struct Variable {
+    pub name: String,
+    pub key: String,
+    pub value: String,
+}
+
 impl Config {
     /// Adds to `warnings` even when it fails, since a misspelt key may be the cause.
+    #[cfg(test)]
     pub(crate) fn load(
         file: Option<SettingsFile<'_>>,
         overrides: &[(String, String)],
         warnings: &mut Vec<String>,
     ) -> Result<Self, ConfigError> {
+        Self::load_with(file, Vec::new(), overrides, warnings)
+    }
+
+    /// The variables go over the file, and the overrides over both.
+    pub(crate) fn load_with(
+        file: Option<SettingsFile<'_>>,
+        variables: Vec<Variable>,
+        overrides: &[(String, String)],
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, ConfigError> {
         let mut given = file.as_ref().map_or(Ok(Vec::new()), read_assignments)?;
+        given.extend(variables.into_iter().map(|Variable { name, key, value }| Assignment {
+            key,
+            value,
+            origin: Origin::Variable(name),
+        }));
         given.extend(overrides.iter().cloned().map(|(key, value)| Assignment {
             key,
             value,
@@ -84,6 +109,7 @@ impl Config {
         listeners::refuse_security(&config)?;
         quorum::check(&config)?;
         table::access::check(&config, warnings)?;
+        limits::check(&config)?;
         listeners::check_advertised(&config, warnings)?;
         topic::check_defaults(&config, warnings)?;
         Ok(config)

@@ -125,7 +125,6 @@ fn an_ignored_key_gets_one_warning_with_its_reason_or_the_key_that_was_meant() {
     assert_warned("log.cleaner.min.cleanable.ratio=0.1", "no compaction");
     assert_warned("log.cleanup.policy=compact", "no compaction");
     assert_warned("zookeeper.connect=localhost:2181", "needs no ZooKeeper");
-    assert_warned("listener.name.a.max.connections=1", "single listener");
     assert_warned("segment.ms=1", "is log.roll.ms");
     assert_warned("segment.size=1", "is log.segment.bytes");
     assert_warned("replication.factor=1", "is default.replication.factor");

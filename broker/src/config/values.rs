@@ -18,6 +18,7 @@ pub(crate) enum Origin {
         line: usize,
     },
     Override,
+    Variable(String),
     /// Set while running.
     AllBrokers,
     ThisBroker,
@@ -29,6 +30,7 @@ impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File { name, line } => write!(f, "{name}, line {line}"),
+            Self::Variable(name) => f.write_str(name),
             Self::Override => f.write_str("--override"),
             Self::AllBrokers => f.write_str("the default for all brokers"),
             Self::ThisBroker => f.write_str("set for this broker"),

@@ -9,7 +9,7 @@ use std::{io, rc::Rc, sync::Arc};
 
 use bytes::{Bytes, BytesMut};
 use corelane_protocol::{ApiKey, BrokerId, DecodeError, RequestHeader, Uuid};
-use corelane_quorum::FormatError;
+use corelane_quorum::{FormatError, client_quota::Measure};
 
 use self::{
     affinity::Affinity,
@@ -22,8 +22,8 @@ pub(crate) use self::{
 };
 use crate::{
     api::{self, Call, FetchSessions},
+    client_quota::{Admission, Throttle},
     platform::Socket,
-    quota::Claim,
     replication::{self, wire},
     security::{Peer, Principal},
     shard::{CoreId, Shard},
@@ -38,9 +38,10 @@ pub(crate) struct Connection {
     peer: Peer,
     unread: BytesMut,
     fetch_sessions: FetchSessions,
+    throttle: Throttle,
     /// Set once the other end has shown itself to be a leader, with the answer to its greeting.
     leader: Option<(BrokerId, Bytes)>,
-    _slot: Claim,
+    _slot: Admission,
 }
 
 /// Why a connection ends.
@@ -76,7 +77,7 @@ pub(crate) enum Closed {
 
 impl Connection {
     /// Takes a socket through its listener's handshake on this core, and then serves it.
-    pub(crate) fn admit(shard: &Rc<Shard>, socket: Socket, listener: Arc<str>, slot: Claim) {
+    pub(crate) fn admit(shard: &Rc<Shard>, socket: Socket, listener: Arc<str>, slot: Admission) {
         let owner = shard.clone();
         shard.io.spawn(async move {
             let accepted = owner.node.transport.accept(&owner.io, listener, socket).await;
@@ -86,6 +87,7 @@ impl Connection {
                 peer,
                 unread: BytesMut::new(),
                 fetch_sessions: FetchSessions::default(),
+                throttle: Throttle::default(),
                 leader: None,
                 _slot: slot,
             };
@@ -145,12 +147,19 @@ impl Connection {
         let ended = async {
             loop {
                 replies.make_room().await?;
+                if let Some(until) = self.throttle.muted_until(shard.io.now()) {
+                    activity.last_progress.set(until);
+                    replies.sending_during(shard.io.sleep_until(until)).await?;
+                }
                 let sender = if replies.is_empty() { Sender::QuietClient } else { Sender::Client };
                 let (frame, memory) = replies.sending_during(frames.next(sender)).await??;
                 let (header, body) = RequestHeader::decode(frame)?;
+                self.throttle.begin_request(shard, &self.peer, &header);
                 let only_core = if header.api_key == ApiKey::PRODUCE {
-                    let (mut produce, only_core) =
-                        api::begin_produce(shard, &self.peer, &header, body, memory)?;
+                    self.throttle.charge(shard, Measure::ProducedBytes, body.len() as f64);
+                    let begin = || api::begin_produce(shard, &self.peer, &header, body, memory);
+                    let (mut produce, only_core) = self.throttle.timed(shard, begin)?;
+                    produce.throttle_time_ms = self.throttle.time_ms(shard.io.now());
                     if let Some(held) = produce.held.take() {
                         // Later requests stay unread meanwhile, which keeps them in order.
                         replies.sending_during(Box::pin(held.release(shard))).await?;
@@ -174,7 +183,7 @@ impl Connection {
                     replies.drain().await?;
                     // A parked request must not keep memory from others.
                     let memory = memory.filter(|_| !MAY_PARK.contains(&header.api_key));
-                    let call = Call::new(shard, &self.peer, &header);
+                    let call = Call::new(shard, &self.peer, &self.throttle, &header);
                     let answering = api::answer(
                         &call,
                         &header,

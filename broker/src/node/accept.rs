@@ -1,17 +1,18 @@
 //! Listens for clients, and deals their connections out to the cores.
 
-use std::{fmt, io, sync::Arc, time::Duration};
+use std::{cell::RefCell, fmt, io, sync::Arc, time::Duration};
 
 use corelane_quorum::Endpoint;
 use futures_util::future::join_all;
 
 use super::NodeError;
 use crate::{
+    client_quota::Gate,
     config::{self, Config},
     connection::Connection,
+    metrics::events,
     platform::{Io, Listener},
-    quota::Quota,
-    shard::Cores,
+    shard::{Cores, View},
 };
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
@@ -58,44 +59,57 @@ impl Listeners {
         endpoints.collect()
     }
 
-    /// Accepts up to `max_connections` at a time. Dropping the future stops the listening.
+    /// Accepts up to `capacity` connections at a time, within the limits of the latest `view`.
+    /// Dropping the future stops the listening.
     pub(super) async fn accept(
         self,
         io: &Io,
-        config: &Config,
+        view: &RefCell<Arc<View>>,
         cores: &Cores,
-        max_connections: usize,
+        capacity: usize,
     ) {
-        let limit = max_connections.min(config.max_connections);
-        let slots = Quota::new(limit);
+        let gate = RefCell::new(Gate::new(capacity));
         let accept = async |(name, listener): &(Arc<str>, Listener)| {
             let mut quiet_until = io.now();
-            let mut warn = |problem: fmt::Arguments<'_>| {
+            let mut warn = |problem: &dyn fmt::Display| {
                 if io.now() >= quiet_until {
                     quiet_until = io.now() + WARN_AT_MOST_EVERY;
                     tracing::warn!("{name} turns connections away: {problem}");
                 }
             };
+            let mut config = view.borrow().config.clone();
+            let mut limits = config.connection_limits(name);
             for core in cores.all().cycle() {
-                match (io.accept(listener).await, slots.claim()) {
-                    (Ok(socket), Some(slot)) => {
-                        // A socket that refuses a size keeps the kernel's, which works as well.
-                        socket
-                            .set_buffer_sizes(
-                                config.socket_send_buffer_bytes,
-                                config.socket_receive_buffer_bytes,
-                            )
-                            .ok();
-                        let name = name.clone();
-                        cores.post(core, |shard| Connection::admit(shard, socket, name, slot));
-                    }
-                    (Ok(_), None) => warn(format_args!(
-                        "{limit} are open; raise max.connections or the limit on open files"
-                    )),
-                    (Err(error), _) => {
-                        warn(format_args!("{error}"));
+                let socket = match io.accept(listener).await {
+                    Ok(socket) => socket,
+                    Err(error) => {
+                        warn(&error);
                         io.sleep(PAUSE_AFTER_ERROR).await;
+                        continue;
                     }
+                };
+                let view = view.borrow().clone();
+                if !Arc::ptr_eq(&config, &view.config) {
+                    config = view.config.clone();
+                    limits = config.connection_limits(name);
+                }
+                let caller = (&**name, socket.peer_addr().ip().to_canonical());
+                let admitted =
+                    gate.borrow_mut().admit(caller, &limits, view.image.client_quotas(), io.now());
+                let Ok((admission, pause)) = admitted.inspect_err(|why| warn(why)) else {
+                    events::CONNECTIONS_REFUSED.add(1);
+                    continue;
+                };
+                events::CONNECTIONS_ACCEPTED.add(1);
+                // A socket that refuses a size keeps the kernel's, which works as well.
+                _ = socket.set_buffer_sizes(
+                    config.socket_send_buffer_bytes,
+                    config.socket_receive_buffer_bytes,
+                );
+                let name = name.clone();
+                cores.post(core, |shard| Connection::admit(shard, socket, name, admission));
+                if !pause.is_zero() {
+                    io.sleep(pause).await;
                 }
             }
         };

@@ -60,11 +60,13 @@ pub(super) async fn run_broker(
             controller.leave().await;
         }
     };
+    let latest_view = std::cell::RefCell::new(placement.view());
     let serve = async {
         // Until then Metadata would leave this broker out. Connections wait in the backlog.
         controller.unfenced().await;
         announce(&io, &config, &layout, &listeners);
-        listeners.accept(&io, &config, cores.mailboxes(), files.connections).await
+        io.tell_service_manager("READY=1");
+        listeners.accept(&io, &latest_view, cores.mailboxes(), files.connections).await
     };
     let follow_metadata = async {
         let (mut undecided, mut image) = (Undecided::new(config.node_id, &image), image);
@@ -84,6 +86,7 @@ pub(super) async fn run_broker(
             };
             image = future::or(controller.next_image(), report).await;
             cores.publish(placement.advance(&image, &mut Leftovers::default())).await;
+            latest_view.replace(placement.view());
         }
     };
     let has_disk_failed = Cell::new(false);

@@ -55,6 +55,7 @@ impl RunningCores {
             controller: controller.client(),
             transport: controller.transport.clone(),
             cores: Cores::new(mailboxes),
+            meters: Default::default(),
             fetch_sessions: Quota::new(config.max_incremental_fetch_session_cache_slots),
             max_files_per_core,
             disk_failures,

@@ -68,6 +68,7 @@ pub(crate) async fn run(io: Io, config: Arc<Config>, layout: Layout) -> Result<(
             run_broker(io, config, layout, listeners, dirs, controller).await?;
         } else {
             tracing::info!(node = %config.node_id, "listening on {}", told.unwrap_or_default());
+            io.tell_service_manager("READY=1");
             run_controller(&io, controller).await?;
         }
     }
@@ -78,6 +79,7 @@ pub(crate) async fn run(io: Io, config: Arc<Config>, layout: Layout) -> Result<(
 async fn signalled<T>(io: &Io) -> Option<T> {
     io.shutdown_signal().await;
     tracing::info!("shutting down");
+    io.tell_service_manager("STOPPING=1");
     None
 }
 

@@ -211,6 +211,11 @@ impl Io {
         on_backend!(self, core => core.boot_id())
     }
 
+    /// Sends systemd a line like `READY=1`, if it runs this process.
+    pub fn tell_service_manager(&self, state: &str) {
+        on_backend!(self, core => core.tell_service_manager(state));
+    }
+
     pub fn host_name(&self) -> String {
         on_backend!(self, core => core.host_name())
     }

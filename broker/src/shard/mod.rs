@@ -45,6 +45,7 @@ pub(crate) struct Shared {
     pub(crate) controller: ControllerClient,
     pub(crate) transport: Arc<Transport>,
     pub(crate) cores: Cores,
+    pub(crate) meters: crate::client_quota::Meters,
     pub(crate) fetch_sessions: Quota,
     pub(crate) disk_failures: Sender<()>,
     pub(crate) max_files_per_core: usize,

@@ -11,6 +11,7 @@ use corelane_protocol::{
         LeaderIdAndEpoch, NodeEndpoint, PartitionData,
     },
 };
+use corelane_quorum::client_quota::Measure;
 use corelane_storage::PartitionId;
 
 pub(crate) use self::session::FetchSessions;
@@ -51,8 +52,10 @@ pub(super) async fn handle(
             Ok(session) => session,
             Err(error_code) => return (FetchResponse { error_code, ..Default::default() }, None),
         };
-    let max_bytes =
-        (request.max_bytes.clamp(0, MAX_RECORD_BYTES) as usize).min(call.config.fetch_max_bytes);
+    let allowance = call.throttle.fetch_allowance(shard);
+    let max_bytes = (request.max_bytes.clamp(0, MAX_RECORD_BYTES) as usize)
+        .min(call.config.fetch_max_bytes)
+        .min(allowance);
     let min_bytes = (request.min_bytes.max(0) as usize).min(max_bytes);
     let deadline =
         shard.io.now() + Duration::from_millis(request.max_wait_ms.max(0) as u64).min(LONGEST_WAIT);
@@ -77,8 +80,9 @@ pub(super) async fn handle(
         let mut answers = shard
             .scatter(queries.iter().copied(), move |shard, queries| read(shard, queries, reader))
             .await;
-        let bytes = trim(&mut answers, &session, max_bytes);
+        let bytes = trim(&mut answers, &session, max_bytes, allowance > 0);
         if bytes >= min_bytes || !is_worth_waiting(&answers) || shard.io.now() >= deadline {
+            call.throttle.charge(shard, Measure::FetchedBytes, bytes as f64);
             break answers;
         }
         let seen = queries
@@ -155,12 +159,15 @@ async fn read(
 }
 
 /// Each core kept to the limits on its own. This makes them hold for all together: only the very
-/// first batch may exceed one. Returns the bytes that remain.
-fn trim(answers: &mut [Answer], session: &Session, max_bytes: usize) -> usize {
+/// first batch may exceed one, if `is_one_due`. Returns the bytes that remain.
+fn trim(answers: &mut [Answer], session: &Session, max_bytes: usize, is_one_due: bool) -> usize {
     let mut total = 0;
     for (entry, answer) in session.entries().zip(answers) {
         if let Ok(Fetched { records, .. }) = answer {
-            records.limit(entry.query.max_bytes.min(max_bytes.saturating_sub(total)), total == 0);
+            records.limit(
+                entry.query.max_bytes.min(max_bytes.saturating_sub(total)),
+                total == 0 && is_one_due,
+            );
             total += records.len();
         }
     }

@@ -51,6 +51,7 @@ pub(crate) struct PendingProduce<'a> {
     pub(crate) held: Option<Box<Held>>,
     /// It holds far more memory than its frame, so it must finish before the connection reads on.
     pub(crate) has_grown: bool,
+    pub(crate) throttle_time_ms: i32,
 }
 
 /// Also returns the core that owns all of the request's partitions, if one does.
@@ -121,6 +122,7 @@ pub(crate) fn begin_produce<'a>(
         wants_reply: acks != 0,
         topics,
         held,
+        throttle_time_ms: 0,
         has_grown: growth.is_large(),
     };
     Ok((pending, only_core.get()))
@@ -247,7 +249,11 @@ impl Pending for PendingProduce<'_> {
                 topic_id: topic.topic_id,
             }
         });
-        let mut response = ProduceResponse { responses: responses.collect(), ..Default::default() };
+        let mut response = ProduceResponse {
+            responses: responses.collect(),
+            throttle_time_ms: self.throttle_time_ms,
+            ..Default::default()
+        };
         if self.version >= FIRST_WITH_LEADER_HINTS {
             self.shard.with_view(|view| {
                 name_leaders(

@@ -42,7 +42,6 @@ macro_rules! settings {
             pub sasl: super::sasl::SaslSettings,
             #[allow(dead_code)]
             pub access: super::access::AccessSettings,
-            #[allow(dead_code)]
             pub quotas: super::quotas::QuotaSettings,
             #[allow(dead_code)]
             pub admin: super::admin::AdminSettings,

@@ -28,7 +28,12 @@ const KEYS: &[(&str, Scope)] = &[
     // Certificates
 
     // Connections
-
+    ("max.connections", Scope::Anywhere),
+    ("max.connections.per.ip", Scope::Anywhere),
+    ("max.connections.per.ip.overrides", Scope::Anywhere),
+    ("max.connection.creation.rate", Scope::Anywhere),
+    ("listener.name.*.max.connections", Scope::Anywhere),
+    ("listener.name.*.max.connection.creation.rate", Scope::Anywhere),
     // Compaction
 
     // Disks

@@ -13,6 +13,7 @@ mod files;
 mod gather;
 mod helpers;
 mod net;
+mod notify;
 mod process;
 mod ring;
 mod ring_ops;

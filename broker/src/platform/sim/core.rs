@@ -181,6 +181,8 @@ impl SimCore {
         self.machine.boot_id.get()
     }
 
+    pub fn tell_service_manager(&self, _state: &str) {}
+
     pub fn host_name(&self) -> String {
         self.machine.name.clone()
     }
