@@ -262,11 +262,6 @@ pub(super) fn refuse_security(config: &Config) -> Result<(), ConfigError> {
     let values = &config.values;
     for name in config.listeners_in_use() {
         let protocol = config.security_protocol(name);
-        if protocol.has_tls() {
-            let problem = format!("{name} uses {}, and Corelane has no TLS yet", protocol.name());
-            return Err(values.refuse("listeners", problem));
-        }
-
         if protocol.has_sasl() {
             let problem = format!("{name} uses {}, and Corelane has no SASL yet", protocol.name());
             return Err(values.refuse("listeners", problem));

@@ -7,6 +7,7 @@ mod hints;
 mod limits;
 mod listeners;
 mod live;
+mod per_listener;
 pub(crate) mod properties;
 mod quorum;
 #[cfg(test)]
@@ -17,6 +18,7 @@ mod setting;
 mod table;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod topic;
 mod values;
 
@@ -26,12 +28,12 @@ pub(crate) use self::{
     describe::DescribedSetting,
     group::GroupConfig,
     limits::ConnectionLimits,
-    listeners::{Address, Listener},
+    listeners::{Address, Listener, SecurityProtocol},
     live::{FOLLOWER_RATE, LEADER_RATE},
     quorum::{Role, Voter},
     replica_set::ReplicaSet,
     secret::Secret,
-    table::{Config, TopicConfig},
+    table::{Config, TopicConfig, tls::TlsSettings},
 };
 use self::{
     live::Layers,
@@ -110,6 +112,8 @@ impl Config {
         quorum::check(&config)?;
         table::access::check(&config, warnings)?;
         limits::check(&config)?;
+        per_listener::check(&config, warnings)?;
+        tls::check(&config, warnings)?;
         listeners::check_advertised(&config, warnings)?;
         topic::check_defaults(&config, warnings)?;
         Ok(config)

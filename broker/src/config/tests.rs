@@ -125,6 +125,7 @@ fn an_ignored_key_gets_one_warning_with_its_reason_or_the_key_that_was_meant() {
     assert_warned("log.cleaner.min.cleanable.ratio=0.1", "no compaction");
     assert_warned("log.cleanup.policy=compact", "no compaction");
     assert_warned("zookeeper.connect=localhost:2181", "needs no ZooKeeper");
+    assert_warned("listener.name.a.max.connections=1", "no listener of that name");
     assert_warned("segment.ms=1", "is log.roll.ms");
     assert_warned("segment.size=1", "is log.segment.bytes");
     assert_warned("replication.factor=1", "is default.replication.factor");
@@ -136,7 +137,7 @@ fn an_ignored_key_gets_one_warning_with_its_reason_or_the_key_that_was_meant() {
 
 #[test]
 fn warnings_survive_an_error_and_never_show_an_ignored_value() {
-    let (config, warnings) = load("num.partitions=x\nssl.key.password=hunter2", &[]);
+    let (config, warnings) = load("num.partitions=x\nsome.key.password=hunter2", &[]);
     assert!(config.is_err());
     assert!(matches!(&warnings[..], [warning] if !warning.contains("hunter2")));
 }

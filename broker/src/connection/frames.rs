@@ -111,7 +111,7 @@ impl<'a> Frames<'a> {
 
     fn make_room(&mut self, len: usize) {
         let allowance = self.read_ahead.as_ref().map_or(BASE_BYTES, |(bytes, _)| *bytes);
-        let capacity = allowance.max(len + SIZE_BYTES);
+        let capacity = allowance.max(len + SIZE_BYTES + self.stream.overhang(len));
         if self.buffer.is_empty() {
             // Going back to the front of the buffer is free now, and keeps to warm memory. A
             // buffer that a large frame left behind is given up instead, or it would sit idle.

@@ -80,7 +80,11 @@ impl Connection {
     pub(crate) fn admit(shard: &Rc<Shard>, socket: Socket, listener: Arc<str>, slot: Admission) {
         let owner = shard.clone();
         shard.io.spawn(async move {
-            let accepted = owner.node.transport.accept(&owner.io, listener, socket).await;
+            let accepted = owner
+                .node
+                .transport
+                .accept(&owner.io, &owner.authorizer.audit, listener, socket)
+                .await;
             let Ok((stream, peer)) = accepted else { return };
             let connection = Self {
                 stream,
@@ -112,7 +116,7 @@ impl Connection {
                     self.stream.peer_addr()
                 ),
             }
-            self.stream.shutdown();
+            self.stream.close(&owner.io).await;
         });
     }
 

@@ -117,7 +117,7 @@ impl<'a, P: Pending> Replies<'a, P> {
                 .extend(Some(fetched.records.in_memory).filter(|bytes| !bytes.is_empty()));
         }
         self.output.pieces.extend(Some(encoded).filter(|bytes| !bytes.is_empty()));
-        if !self.output.pieces.is_empty() {
+        if !self.output.pieces.is_empty() || self.stream.has_unsent() {
             self.stream.send(self.io, &mut self.output.pieces, false).await?;
             self.activity.last_progress.set(self.io.now());
         }

@@ -61,6 +61,7 @@ impl Controller {
     /// Says that every core serves `image`, which releases the replies to the changes in it. The
     /// first time, it also asks for the broker to be unfenced.
     pub(crate) fn image_applied(&self, image: &Image) {
+        self.transport.follow(image);
         self.published.mark_applied(image);
         if self.published.phase.get() == Phase::Starting {
             self.enter(Phase::Serving);

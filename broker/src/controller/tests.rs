@@ -23,7 +23,7 @@ async fn boot(io: &Io) -> Result<(Rc<Controller>, DataDirs), ControllerError> {
     let settings = "log.dirs=/data,/more\nmetadata.log.max.record.bytes.between.snapshots=3000";
     let config = Arc::new(Config::from_text(settings).unwrap());
     let mut dirs = open_data_dirs(io, &config).await?;
-    let transport = crate::transport::Transport::new(&config);
+    let transport = crate::transport::Transport::start(io, &config).await.unwrap();
     let controller = start(io.clone(), config, transport, &mut dirs, Default::default()).await?;
     Ok((Rc::new(controller), dirs))
 }

@@ -20,7 +20,7 @@ use crate::{
     config::{Config, Role},
     controller::{self, Controller, ControllerError, Listening},
     platform::Io,
-    transport::Transport,
+    transport::{CertificateError, Transport},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -31,6 +31,8 @@ pub(crate) enum NodeError {
     Controller(#[from] ControllerError),
     #[error(transparent)]
     Storage(#[from] StorageError),
+    #[error(transparent)]
+    Certificates(#[from] CertificateError),
     #[error(
         "cannot listen on {address}: {source}; stop whatever uses that port, or change listeners"
     )]
@@ -45,8 +47,8 @@ pub(crate) enum NodeError {
 
 /// Runs a node on the controller core until a signal stops it.
 pub(crate) async fn run(io: Io, config: Arc<Config>, layout: Layout) -> Result<(), NodeError> {
-    let transport = Transport::new(&config);
-    // First, so that a port in use leaves the folders untouched.
+    let transport = Transport::start(&io, &config).await?;
+    // Early, so that a port in use leaves the folders untouched.
     let listeners = Listeners::bind(&io, &config).await?;
     let mut listening = Listening { broker: listeners.advertised(&io, &config), controller: None };
     if let Some(wanted) = config.controller_listener() {

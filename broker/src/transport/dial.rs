@@ -1,9 +1,11 @@
 //! The start of every connection that a node makes to another.
 
-use std::io;
+use std::{io, sync::atomic::Ordering::Relaxed};
 
 use super::{Stream, Transport};
-use crate::platform::Io;
+use crate::platform::{Io, Socket};
+
+const WARN_AT_MOST_EVERY_MS: u64 = 10_000;
 
 /// Which of the other node's listeners is called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,11 +35,25 @@ impl Transport {
 
     async fn encrypt_dialled(
         &self,
-        _io: &Io,
-        _listener: &str,
-        _host: &str,
-        socket: crate::platform::Socket,
+        io: &Io,
+        listener: &str,
+        host: &str,
+        socket: Socket,
     ) -> io::Result<Stream> {
-        Ok(Stream::plain(socket))
+        let Some(tls) = self.certificates.of(listener) else { return Ok(Stream::plain(socket)) };
+        let session = Box::pin(tls.connect(io, &socket, host)).await.inspect_err(|error| {
+            if error.kind() == io::ErrorKind::InvalidData && self.is_warning_due(io) {
+                let port = socket.peer_addr().port();
+                tracing::warn!("the TLS handshake with {listener}://{host}:{port} failed: {error}");
+            }
+        })?;
+        Ok(Stream::encrypted(socket, session))
+    }
+
+    /// Callers try again at once, and would repeat it many times a second.
+    fn is_warning_due(&self, io: &Io) -> bool {
+        let now = io.wall_ms();
+        let is_due = |last: i64| (now.abs_diff(last) >= WARN_AT_MOST_EVERY_MS).then_some(now);
+        self.warned_at_ms.fetch_update(Relaxed, Relaxed, is_due).is_ok()
     }
 }

@@ -37,8 +37,6 @@ macro_rules! settings {
             #[allow(dead_code)]
             pub throttles: super::throttles::ThrottleSettings,
             #[allow(dead_code)]
-            pub tls: super::tls::TlsSettings,
-            #[allow(dead_code)]
             pub sasl: super::sasl::SaslSettings,
             #[allow(dead_code)]
             pub access: super::access::AccessSettings,
@@ -56,7 +54,6 @@ macro_rules! settings {
                     cleaner: super::cleaner::CleanerSettings::read(&values),
                     disks: super::disks::DiskSettings::read(&values),
                     throttles: super::throttles::ThrottleSettings::read(&values),
-                    tls: super::tls::TlsSettings::read(&values),
                     sasl: super::sasl::SaslSettings::read(&values),
                     access: super::access::AccessSettings::read(&values),
                     quotas: super::quotas::QuotaSettings::read(&values),
@@ -115,10 +112,10 @@ settings! {
         "advertised.listeners": Listeners => advertised_listeners: Vec<Listener>;
         /// The listeners that are kept for the controller and serve no clients.
         "controller.listener.names": ListenerNames => controller_listener_names: Vec<String>;
-        /// Each listener's protocol. A listener in use that is not PLAINTEXT stops the start.
+        /// Each listener's protocol.
         "listener.security.protocol.map": ProtocolMap,
             default "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT";
-        /// Any value but PLAINTEXT stops the start.
+        /// Another way to give `inter.broker.listener.name`, for a listener named as its protocol.
         "security.inter.broker.protocol": OneOfAnyCase(SECURITY_PROTOCOLS), default "PLAINTEXT";
         /// The most client connections that the node holds at once.
         "max.connections": int_from(0), default "2147483647" => max_connections: usize;
@@ -162,7 +159,7 @@ settings! {
             => leader_imbalance_check_interval_seconds: u64;
     }
     "Replication" {
-        /// The listener on which other brokers are reached. By default PLAINTEXT, or their first.
+        /// The listener on which other brokers are reached. By default PLAINTEXT, or the first.
         "inter.broker.listener.name": Text => inter_broker_listener_name: Option<String>;
         /// A follower that has not caught up for this long leaves the in-sync replicas.
         "replica.lag.time.max.ms": Long(1), default "30000" => replica_lag_time_max_ms: i64;

@@ -7,7 +7,6 @@ use super::topic_settings;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::config) enum Scope {
     Anywhere,
-    #[allow(dead_code)]
     OneBroker,
     AllBrokers,
 }
@@ -26,7 +25,8 @@ const KEYS: &[(&str, Scope)] = &[
     // Cores
 
     // Certificates
-
+    ("listener.name.*.ssl.keystore.location", Scope::OneBroker),
+    ("listener.name.*.ssl.truststore.location", Scope::OneBroker),
     // Connections
     ("max.connections", Scope::Anywhere),
     ("max.connections.per.ip", Scope::Anywhere),

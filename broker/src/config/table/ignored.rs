@@ -127,7 +127,6 @@ const GROUPS: &[(Reason, &str)] = &[
          log.dir.failure.timeout.ms replica.high.watermark.checkpoint.interval.ms
          unclean.leader.election.interval.ms",
     ),
-    (NotBuilt("settings for a single listener"), "listener.name.*"),
     (Because(ZOOKEEPER), "zookeeper.connect"),
     (Because("Corelane does not use ZooKeeper"), "zookeeper.*"),
     (

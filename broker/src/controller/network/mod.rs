@@ -230,7 +230,9 @@ impl Network {
         listener: Arc<str>,
         client: &ControllerClient,
     ) -> io::Result<()> {
-        let Ok((stream, caller)) = self.transport.accept(&self.io, listener, socket).await else {
+        let Ok((stream, caller)) =
+            self.transport.accept(&self.io, &self.authorizer.audit, listener, socket).await
+        else {
             return Ok(());
         };
         let stream = &Rc::new(stream);

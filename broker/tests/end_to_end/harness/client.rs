@@ -2,18 +2,25 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use kafka_protocol::messages::{RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
+use rustls::{ClientConfig, ClientConnection};
 
 use super::PATIENCE;
 
 pub struct Client {
     stream: TcpStream,
+    tls: Option<Box<ClientConnection>>,
     next_correlation_id: i32,
 }
+
+trait Duplex: Read + Write {}
+
+impl<T: Read + Write> Duplex for T {}
 
 /// A request whose reply has not been read.
 #[must_use]
@@ -37,7 +44,29 @@ impl Client {
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
-        Ok(Self { stream, next_correlation_id: 1 })
+        Ok(Self { stream, tls: None, next_correlation_id: 1 })
+    }
+
+    pub fn over_tls(address: SocketAddr, config: &Arc<ClientConfig>) -> io::Result<Self> {
+        let mut client = Self::try_connect(address)?;
+        let mut tls = ClientConnection::new(config.clone(), address.ip().into()).unwrap();
+        tls.complete_io(&mut client.stream)?;
+        Ok(Self { tls: Some(tls.into()), ..client })
+    }
+
+    pub fn tls(&self) -> &ClientConnection {
+        self.tls.as_ref().expect("the connection is not encrypted")
+    }
+
+    fn with_bytes<T>(&mut self, work: impl FnOnce(&mut dyn Duplex) -> T) -> T {
+        match &mut self.tls {
+            Some(tls) => work(&mut rustls::Stream::new(&mut **tls, &mut self.stream)),
+            None => work(&mut self.stream),
+        }
+    }
+
+    fn try_write(&mut self, wire: &[u8]) -> io::Result<()> {
+        self.with_bytes(|bytes| bytes.write_all(wire).and_then(|()| bytes.flush()))
     }
 
     #[track_caller]
@@ -59,7 +88,7 @@ impl Client {
     pub fn try_send<R: Request>(&mut self, version: i16, request: &R) -> io::Result<Pending<R>> {
         let mut wire = Vec::new();
         let pending = self.encode(version, request, &mut wire);
-        self.stream.write_all(&wire)?;
+        self.try_write(&wire)?;
         Ok(pending)
     }
 
@@ -85,7 +114,7 @@ impl Client {
     }
 
     pub fn write(&mut self, wire: &[u8]) {
-        self.stream.write_all(wire).unwrap();
+        self.try_write(wire).unwrap();
     }
 
     pub fn finish_writing(&mut self) {
@@ -114,9 +143,9 @@ impl Client {
 
     pub fn read_frame(&mut self) -> io::Result<Bytes> {
         let mut size = [0; 4];
-        self.stream.read_exact(&mut size)?;
+        self.with_bytes(|bytes| bytes.read_exact(&mut size))?;
         let mut frame = vec![0; u32::from_be_bytes(size) as usize];
-        self.stream.read_exact(&mut frame)?;
+        self.with_bytes(|bytes| bytes.read_exact(&mut frame))?;
         Ok(frame.into())
     }
 
@@ -130,7 +159,7 @@ impl Client {
 
     /// Whether the node's next move is to close the connection.
     pub fn is_closed(&mut self) -> bool {
-        match self.stream.read(&mut [0]) {
+        match self.with_bytes(|bytes| bytes.read(&mut [0])) {
             Ok(read) => read == 0,
             Err(error) => error.kind() == ErrorKind::ConnectionReset,
         }

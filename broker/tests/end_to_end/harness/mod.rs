@@ -15,6 +15,7 @@ mod programs;
 mod requests;
 pub mod settings;
 mod shapes;
+mod tls;
 
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
@@ -33,6 +34,7 @@ pub use process::*;
 pub use programs::*;
 pub use requests::*;
 pub use shapes::*;
+pub use tls::*;
 
 /// How long anything may take before it counts as hung. Generous, for busy machines.
 pub const PATIENCE: Duration = Duration::from_secs(60);

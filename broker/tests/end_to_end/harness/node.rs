@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::{fs, thread};
+use std::sync::Arc;
+use std::{fs, io, thread};
 
 use kafka_protocol::messages::{ApiVersionsRequest, MetadataRequest};
 use rustix::process::Signal;
@@ -36,6 +37,8 @@ pub struct Node {
     port: Port,
     controller_port: Port,
     dir: TempDir,
+    /// How the harness connects, if the listeners use TLS.
+    pub tls: Option<Arc<rustls::ClientConfig>>,
 }
 
 impl Node {
@@ -59,6 +62,7 @@ impl Node {
             controller_port: Port::reserve(),
             // Unlike /tmp, the target folder is rarely in memory, so its pages can be evicted.
             dir: TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
+            tls: None,
         };
         let broker = format!("PLAINTEXT://{}", node.address());
         let controller = format!("CONTROLLER://{}", node.controller_address());
@@ -165,10 +169,12 @@ impl Node {
         wait_until("the node answers", || {
             self.assert_running();
             match self.roles {
-                Roles::Controller => Client::try_connect(self.controller_address())
+                Roles::Controller => self
+                    .connect(self.controller_address())
                     .and_then(|mut client| client.try_call(0, &ApiVersionsRequest::default()))
                     .is_ok(),
-                _ => Client::try_connect(self.address())
+                _ => self
+                    .connect(self.address())
                     .and_then(|mut client| client.try_call(12, &request))
                     .is_ok_and(|reply| reply.brokers.iter().any(|it| it.port == port)),
             }
@@ -257,7 +263,15 @@ impl Node {
     }
 
     pub fn client(&self) -> Client {
-        Client::try_connect(self.address()).unwrap()
+        self.connect(self.address()).unwrap()
+    }
+
+    /// To one of its listeners, without logging in.
+    pub fn connect(&self, address: SocketAddr) -> io::Result<Client> {
+        match &self.tls {
+            Some(config) => Client::over_tls(address, config),
+            None => Client::try_connect(address),
+        }
     }
 
     /// What the latest process has printed.
