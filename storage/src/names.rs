@@ -6,6 +6,7 @@ use crate::UNFINISHED_SUFFIX;
 
 pub(crate) const IDENTITY_FILE: &str = "corelane.partition";
 pub(crate) const CHECKPOINT_FILE: &str = "corelane.checkpoint";
+const STAGED_SUFFIX: &str = ".cleaned";
 
 /// A partition, named so that a topic's namesake is never mistaken for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,6 +42,11 @@ impl FileKind {
     pub(crate) fn file_name(self, base_offset: Offset) -> String {
         format!("{:020}.{}", base_offset.0, self.extension())
     }
+
+    /// The name under which compaction writes the file.
+    pub(crate) fn staged_name(self, base_offset: Offset, revision: u64) -> String {
+        format!("{}.{revision:016x}{STAGED_SUFFIX}", self.file_name(base_offset))
+    }
 }
 
 pub(crate) fn parse_segment_file(name: &str) -> Option<(Offset, FileKind)> {
@@ -50,10 +56,20 @@ pub(crate) fn parse_segment_file(name: &str) -> Option<(Offset, FileKind)> {
     Some((Offset(digits.parse().ok().filter(|_| is_offset)?), kind))
 }
 
+pub(crate) fn parse_staged_file(name: &str) -> Option<(Offset, FileKind, u64)> {
+    let (file, revision) = name.strip_suffix(STAGED_SUFFIX)?.rsplit_once('.')?;
+    let ((base_offset, kind), revision) =
+        (parse_segment_file(file)?, u64::from_str_radix(revision, 16).ok()?);
+    (kind.staged_name(base_offset, revision) == name).then_some((base_offset, kind, revision))
+}
+
 /// Whether a file in a partition's folder is one that this crate makes.
 pub(crate) fn is_ours(name: &str) -> bool {
     let name = name.strip_suffix(UNFINISHED_SUFFIX).unwrap_or(name);
-    name == IDENTITY_FILE || name == CHECKPOINT_FILE || parse_segment_file(name).is_some()
+    name == IDENTITY_FILE
+        || name == CHECKPOINT_FILE
+        || parse_segment_file(name).is_some()
+        || parse_staged_file(name).is_some()
 }
 
 #[cfg(test)]

@@ -21,6 +21,7 @@ pub(crate) struct Scanner<'a, D: Disk> {
     ahead: Bytes,
     /// `None` takes the first batch on trust.
     next_offset: Option<Offset>,
+    gaps_below: Offset,
 }
 
 impl<'a, D: Disk> Scanner<'a, D> {
@@ -31,7 +32,12 @@ impl<'a, D: Disk> Scanner<'a, D> {
         size: u64,
         next_offset: Option<Offset>,
     ) -> Self {
-        Self { disk, file, position, size, ahead: Bytes::new(), next_offset }
+        Self { disk, file, position, size, ahead: Bytes::new(), next_offset, gaps_below: Offset(0) }
+    }
+
+    /// For a segment that may have been compacted, and ends at `end` at the latest.
+    pub(crate) fn with_gaps_below(self, end: Offset) -> Self {
+        Self { gaps_below: end, ..self }
     }
 
     /// Returns `None` at the end, and at the first batch that is torn, corrupt or out of order.
@@ -41,8 +47,10 @@ impl<'a, D: Disk> Scanner<'a, D> {
         }
         let Some(header) = BatchHeader::parse(&self.ahead) else { return Ok(None) };
         // The checksum leaves the base offset out, so this is the only check that it gets.
-        let follows = self.next_offset.is_none_or(|next| header.base_offset == next)
-            && header.last_offset_delta >= 0;
+        let follows = self.next_offset.is_none_or(|next| {
+            header.base_offset == next
+                || (header.base_offset > next && header.last_offset() < self.gaps_below)
+        }) && header.last_offset_delta >= 0;
         if !follows
             || !self.read_ahead(header.size()).await?
             || !header.crc_matches(&self.ahead[..header.size()])

@@ -26,9 +26,19 @@ pub async fn replace_whole(
     name: &str,
     content: Bytes,
 ) -> io::Result<()> {
+    put_in_place(disk, dir, name, content).await?;
+    disk.sync_dir(dir).await
+}
+
+/// As `replace_whole`, but power loss may undo it until `dir` is synced.
+pub(crate) async fn put_in_place(
+    disk: &impl Disk,
+    dir: &Path,
+    name: &str,
+    content: Bytes,
+) -> io::Result<()> {
     let unfinished = dir.join(format!("{name}{UNFINISHED_SUFFIX}"));
     let file = disk.open(&unfinished, OpenMode::Replace).await?;
     disk.write_synced_at(&file, 0, vec![content]).await?;
-    disk.rename(&unfinished, &dir.join(name)).await?;
-    disk.sync_dir(dir).await
+    disk.rename(&unfinished, &dir.join(name)).await
 }

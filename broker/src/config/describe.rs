@@ -90,7 +90,7 @@ fn setting_type(kind: Kind) -> SettingType {
         Int(..) | GzipLevel => SettingType::Int,
         Long(_) => SettingType::Long,
         Password => SettingType::Password,
-        Ratio => SettingType::Double,
+        Ratio | Positive => SettingType::Double,
         SomeOf(_) | Voters | Addresses | ThrottledReplicas => SettingType::List,
         Text | Path | Paths | OneOf(_) | OneOfAnyCase(_) | Cpus | Listeners | ListenerNames
         | ProtocolMap => SettingType::String,

@@ -56,6 +56,8 @@ pub(super) enum Kind {
     Long(i64),
     /// From 0 to 1.
     Ratio,
+    /// Above 0, with or without a fraction.
+    Positive,
     GzipLevel,
     Text,
     /// Text that is never shown.
@@ -110,6 +112,7 @@ impl Kind {
                 let ratio = value.parse::<f64>().ok().filter(|ratio| (0.0..=1.0).contains(ratio));
                 ratio.map(|ratio| format!("{ratio:?}"))
             }
+            Self::Positive => keep_if(value.parse().is_ok_and(|n: f64| n > 0.0 && n.is_finite())),
             Self::GzipLevel => number(&|n| n == -1 || (1..=9).contains(&n)),
             Self::Text | Self::Password => keep_if(true),
             Self::Path => keep_if(!value.is_empty()),
@@ -148,6 +151,7 @@ impl fmt::Display for Kind {
             Self::SomeOf(choices) => return write!(f, "a list out of {}", choices.join(", ")),
             Self::Bool => "true or false",
             Self::Ratio => "a number from 0 to 1",
+            Self::Positive => "a number above 0",
             Self::GzipLevel => "-1, or a whole number from 1 to 9",
             Self::Text => "any text",
             Self::Password => "a secret",

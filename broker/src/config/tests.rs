@@ -122,8 +122,8 @@ fn broker_id_stands_in_for_node_id_and_must_agree_with_it() {
 #[test]
 fn an_ignored_key_gets_one_warning_with_its_reason_or_the_key_that_was_meant() {
     assert_warned("num.io.threads=8\nnum.io.threads=9", "line 2: num.io.threads is ignored: it");
-    assert_warned("log.cleaner.min.cleanable.ratio=0.1", "no compaction");
-    assert_warned("log.cleanup.policy=compact", "no compaction");
+    assert_warned("log.cleaner.threads=4", "each core compacts its own partitions");
+    assert_warned("log.cleaner.enable=false", "nothing is compacted");
     assert_warned("zookeeper.connect=localhost:2181", "needs no ZooKeeper");
     assert_warned("listener.name.a.max.connections=1", "no listener of that name");
     assert_warned("segment.ms=1", "is log.roll.ms");

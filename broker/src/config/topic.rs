@@ -14,9 +14,6 @@ use super::{
 
 type Overrides = BTreeMap<String, String>;
 
-const NOTHING_COMPACTS: &str = "Corelane has no compaction yet, so compact makes keys required \
-                                but removes nothing";
-
 /// A stored value that is not allowed counts as absent, so that no topic can stop a start.
 pub(super) fn own_value(row: &TopicSetting, overrides: &Overrides) -> Option<String> {
     row.setting.kind.normalize(overrides.get(row.setting.name)?)
@@ -122,10 +119,7 @@ impl TopicConfig {
 
     /// One sentence for each of `overrides` that is stored but does not do its job.
     pub(crate) fn without_effect(overrides: &Overrides) -> Vec<String> {
-        let sentences = overrides.iter().filter_map(|(key, value)| {
-            if key == "cleanup.policy" && items(value).any(|policy| policy == "compact") {
-                return Some(format!("{key}={value}: {NOTHING_COMPACTS}"));
-            }
+        let sentences = overrides.keys().filter_map(|key| {
             let reason = table::topic_setting(key)?.setting.no_effect?;
             Some(format!("{key} has no effect: {reason}"))
         });
@@ -146,8 +140,9 @@ pub(super) fn check_defaults(
         let problem = "it must be at least 1, or -1 to keep records for ever";
         return Err(values.refuse(key.unwrap_or("log.retention.hours"), problem));
     }
-    if defaults.has_policy("compact") {
-        warnings.push(values.refuse("log.cleanup.policy", NOTHING_COMPACTS).to_string());
+    if !config.cleaner.is_enabled {
+        let problem = "nothing is compacted, so the internal topics grow without end";
+        warnings.push(values.refuse("log.cleaner.enable", problem).to_string());
     }
     (defaults.check_compaction_lags())
         .map_err(|problem| values.refuse("log.cleaner.min.compaction.lag.ms", problem))

@@ -180,7 +180,7 @@ macro_rules! fields_from_str {
         }
     )*};
 }
-fields_from_str!(bool, i16, i32, i64, u32, u64, usize, String, PathBuf);
+fields_from_str!(bool, f64, i16, i32, i64, u32, u64, usize, String, PathBuf);
 
 /// A value outside `T`, such as Kafka's -1 for "leave it to the system", counts as unset.
 impl<T: Field> Field for Option<T> {

@@ -19,6 +19,8 @@ enum LoadError {
     Damaged(Offset, Damage),
     #[error("the batch at offset {0} does not match its checksum")]
     Checksum(Offset),
+    #[error("compaction has removed tombstones meanwhile; raise the topic's delete.retention.ms")]
+    Overtaken,
 }
 
 /// Gives the machine and the end of what it has seen. A partial state is never served.
@@ -45,8 +47,13 @@ async fn replay_log<M: Machine>(
     machine: &mut M,
 ) -> Result<Offset, LoadError> {
     let (mut next, ..) = partition.offsets();
+    let (clean_end, _) = partition.compacted_ends();
     while next < partition.offsets().2 {
         let read = partition.read_batches(next, SLICE_BYTES).await;
+        // A record that was replayed may have lost its tombstone or marker.
+        if partition.compacted_ends().1 > clean_end.max(next) {
+            return Err(LoadError::Overtaken);
+        }
         for batch in read.map_err(|code| LoadError::Read(next, code))? {
             let at = batch.header.base_offset;
             if !batch.header.crc_matches(&batch.to_bytes()) {

@@ -74,6 +74,12 @@ impl Partition {
                 self.settle(state);
                 return stored;
             }
+            Order::Report(leaders) | Order::Compare(leaders)
+                if !self.follow_compaction(leaders) =>
+            {
+                Repair::RestartAt(self.log.with(|log| log.start_offset()))
+            }
+            Order::Compare(_) => return Status::Compacted(self.log.with(|log| log.clean_end()).0),
             Order::Cut { expected, epoch, end } if expected == position => {
                 let own_end = self
                     .log
@@ -83,6 +89,9 @@ impl Partition {
                     offset if offset.0 >= position.end || offset.0 < 0 => return Status::NotReady,
                     offset if offset <= self.log.with(|log| log.start_offset()) => {
                         Repair::RestartAt(offset)
+                    }
+                    offset if !self.log.with(|log| log.can_cut_at(offset)) => {
+                        Repair::RestartAt(self.log.with(|log| log.start_offset()))
                     }
                     offset => Repair::CutAt(offset),
                 }
@@ -155,7 +164,7 @@ impl Partition {
                 self.name
             ),
             Repair::RestartAt(offset) => tracing::info!(
-                "{} starts afresh at offset {offset}, since it shares no records with its leader",
+                "{} starts afresh at offset {offset}, since its leader's log cannot continue it",
                 self.name
             ),
         }

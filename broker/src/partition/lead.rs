@@ -11,7 +11,7 @@ use crate::{
         Link, Origin,
         rules::{self, Progress},
         throttle::{Listed, Pace},
-        wire::{Order, Position, Push, Status},
+        wire::{Compaction, Order, Position, Push, Status},
     },
 };
 
@@ -37,6 +37,7 @@ pub(super) struct Follower {
     told_high_watermark: Offset,
     told_roll_call: u64,
     told_start: Offset,
+    told_compaction: Compaction,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +91,7 @@ impl Partition {
             told_high_watermark: Offset(0),
             told_roll_call: 0,
             told_start: Offset(0),
+            told_compaction: Compaction::default(),
         }
     }
 
@@ -188,7 +190,9 @@ impl Partition {
         for place in 0..state.followers().len() {
             let follower = &state.followers()[place];
             match follower.stage {
-                Stage::RetryAt(at) if at <= now => self.ask(state, place, Order::Report),
+                Stage::RetryAt(at) if at <= now => {
+                    self.ask(state, place, Order::Report(self.compaction_news()))
+                }
                 Stage::Live(at)
                     if (follower.told_high_watermark < high_watermark
                         || follower.told_roll_call < roll_call
@@ -202,12 +206,29 @@ impl Partition {
         }
     }
 
+    /// Tells the followers how far compaction has come, and asks those that have not followed yet.
+    pub(super) fn compare_compaction(self: &Rc<Self>, state: &mut State) {
+        // Any order counts as telling what is new, but this one's answer confirms none of it.
+        self.tend_followers(state);
+        let (news, clean_end) = (self.compaction_news(), self.log.with(|log| log.clean_end()));
+        for place in 0..state.followers().len() {
+            let follower = &mut state.followers()[place];
+            let is_due =
+                follower.told_compaction != news || follower.progress.clean_end < clean_end;
+            let is_known = matches!(follower.stage, Stage::Live(_) | Stage::Behind(_));
+            if is_due && is_known && follower.link.has_room() {
+                follower.told_compaction = news;
+                self.send(state, place, Order::Compare(news), &[]);
+            }
+        }
+    }
+
     pub(crate) fn link_changed(self: &Rc<Self>, link: &Rc<Link>) {
         self.with(|state| {
             if let Some(place) =
                 state.followers().iter().position(|follower| Rc::ptr_eq(&follower.link, link))
             {
-                self.ask(state, place, Order::Report);
+                self.ask(state, place, Order::Report(self.compaction_news()));
             }
         });
     }
@@ -250,6 +271,10 @@ impl Partition {
                             self.tell_followers_soon(state);
                         }
                     }
+                }
+                Status::Compacted(end) => {
+                    follower.progress.clean_end = Offset(end);
+                    self.agree_on_compaction(state);
                 }
                 Status::Moved(core) => {
                     follower.link.leave(self.id);

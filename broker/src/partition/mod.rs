@@ -1,6 +1,7 @@
 //! One partition on the core that owns it.
 
 mod append;
+mod compact;
 mod follow;
 mod isr;
 mod journal;

@@ -135,6 +135,7 @@ impl Partition {
     }
 
     /// Whole batches from `from` towards the end of the log, at least one if there is any.
+    /// Placeholders stand for the offsets that compaction has removed.
     pub(crate) async fn read_batches(
         &self,
         from: Offset,
@@ -153,7 +154,8 @@ impl Partition {
             })?;
         let next =
             || Batch::parse(bytes.clone()).inspect(|batch| bytes.advance(batch.header.size()));
-        Ok(std::iter::from_fn(next).collect())
+        let batches = std::iter::from_fn(next).collect();
+        Ok(self.log.with(|log| log.without_gaps(from, batches)))
     }
 
     async fn read_records(

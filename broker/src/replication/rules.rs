@@ -48,6 +48,8 @@ pub(crate) struct Progress {
     pub(crate) stored: Option<Offset>,
     /// Where its log starts, even after a crash. `None` until it has said so.
     pub(crate) start: Option<Offset>,
+    /// How far it has compacted, as said since `stored` was last unknown.
+    pub(crate) clean_end: Offset,
     pub(crate) broker_epoch: i64,
     /// An end of the leader's log that the follower has yet to reach, and since when.
     behind: Option<(Offset, Instant)>,
@@ -64,6 +66,7 @@ impl Progress {
             id,
             stored: None,
             start: None,
+            clean_end: Offset(0),
             broker_epoch: -1,
             behind: Some((leader_end, now)),
             is_broken: false,
@@ -96,6 +99,7 @@ impl Progress {
     /// It may come back with less than it had, so nothing more is committed on its word.
     pub(crate) fn lost_touch(&mut self, is_broken: bool, now: Instant) {
         (self.stored, self.start, self.is_broken) = (None, None, self.is_broken || is_broken);
+        self.clean_end = Offset(0);
         self.behind.get_or_insert((Offset(0), now));
     }
 

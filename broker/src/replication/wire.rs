@@ -38,6 +38,13 @@ pub(crate) struct Position {
     pub(crate) last_epoch: i32,
 }
 
+/// How far the leader means to compact, and how far all replicas have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub(crate) struct Compaction {
+    pub(crate) wanted_end: i64,
+    pub(crate) agreed_end: i64,
+}
+
 #[derive(Clone, Copy, Debug, Archive, Serialize, Deserialize)]
 pub(crate) struct Push {
     pub(crate) topic: [u8; 16],
@@ -52,7 +59,9 @@ pub(crate) struct Push {
 /// An order holds only for a log that is at `expected`, so one that arrives late does no harm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
 pub(crate) enum Order {
-    Report,
+    Report(Compaction),
+    /// Asks how far the follower has compacted.
+    Compare(Compaction),
     /// Without records it only tells the high watermark.
     Append {
         expected: Position,
@@ -77,6 +86,8 @@ pub(crate) enum Status {
     Stored { end: i64, start: i64 },
     /// The answer to a report, or to an order that expected another position. All of it is stored.
     At(Position),
+    /// Below this offset, the follower has no displaced or aborted record.
+    Compacted(i64),
     /// The follower has other metadata, or is cutting its log. Ask again.
     NotReady,
     /// The follower's disk takes no records.

@@ -1,5 +1,6 @@
 //! What one core owns, and how other cores reach it.
 
+mod cleaner;
 mod hosting;
 mod opening;
 mod peers;
@@ -65,6 +66,7 @@ pub(crate) struct Shard {
     /// One for each of `log.dirs`.
     stores: Vec<Rc<Store>>,
     watches: Watches,
+    cleaner: cleaner::Cleaner,
     producer_ids: ProducerIds,
     counters: Counters,
 }
@@ -100,6 +102,7 @@ impl Shard {
             partitions: RefCell::default(),
             coordinators: Coordinators::default(),
             watches: Watches::default(),
+            cleaner: cleaner::Cleaner::default(),
             producer_ids: ProducerIds::default(),
             counters: Counters::default(),
             io,
@@ -109,6 +112,7 @@ impl Shard {
             stores,
         });
         shard.io.spawn(shard.clone().enforce_retention());
+        shard.io.spawn(shard.clone().compact_logs());
         shard.io.spawn(shard.clone().close_idle_files());
         shard
     }

@@ -12,7 +12,6 @@ impl Shard {
     }
 
     /// Ends once a change has reached this core, even one to the same values.
-    #[allow(dead_code)]
     pub(crate) async fn next_config(&self) -> Arc<Config> {
         let known = self.config();
         while Arc::ptr_eq(&known, &self.config()) {

@@ -123,7 +123,8 @@ impl Consumer {
             position.nearer = sent_to.or(is_follower.then_some(node));
             for batch in batches_in(&answer) {
                 assert!(batch.header.next_offset().0 <= answer.high_watermark, "{key:?}");
-                assert!(batch.header.base_offset.0 <= position.offset, "a gap in {key:?}");
+                let follows = batch.header.base_offset.0 <= position.offset;
+                assert!(follows || self.stage.is_compacted(key), "a gap in {key:?}");
                 for (offset, value) in values_in(&batch) {
                     self.stage.record(
                         key,
@@ -194,20 +195,16 @@ pub(super) async fn read_log(client: &mut Client, key: &PartitionKey) -> FinalLo
 
 async fn try_read_log(client: &mut Client, key: &PartitionKey) -> Option<FinalLog> {
     let start = list_offset(client, key, EARLIEST).await?;
-    let (end, mut values) = (list_offset(client, key, LATEST).await?, Vec::new());
-    while start + (values.len() as i64) < end {
-        let (leader, next) = (client.partitions[key].leader, start + values.len() as i64);
-        let answer = fetch(client, leader, key, next, "").await?;
-        let mut found: Vec<_> = batches_in(&answer).iter().flat_map(values_in).collect();
-        // The log may start inside a batch.
-        found.retain(|(offset, _)| *offset >= start);
-        found.first()?;
-        for (expected, (offset, value)) in (next..).zip(found) {
-            assert_eq!(offset, expected, "{key:?} has a gap");
-            values.push(value);
-        }
+    let (end, mut next) = (list_offset(client, key, LATEST).await?, start);
+    let mut values = BTreeMap::new();
+    while next < end {
+        let batches =
+            batches_in(&fetch(client, client.partitions[key].leader, key, next, "").await?);
+        next = batches.last()?.header.next_offset().0;
+        values.extend(batches.iter().flat_map(values_in));
     }
-    Some(FinalLog { start, values })
+    // The log may start inside a batch.
+    Some(FinalLog { start, end: next, values: values.split_off(&start) })
 }
 
 pub(super) fn batches_in(answer: &PartitionData) -> Vec<Batch> {
@@ -226,11 +223,12 @@ pub(super) fn whole_batches(mut bytes: Bytes) -> Vec<Batch> {
     batches
 }
 
-fn values_in(batch: &Batch) -> Vec<(i64, Value)> {
+pub(super) fn values_in(batch: &Batch) -> Vec<(i64, Value)> {
     let records = batch.records(usize::MAX).expect("a batch that was accepted");
     let values = records.iter().map(|record| {
-        let record = record.expect("a record that was accepted");
-        (record.offset.0, Value::from_key(record.key.expect("the producer names each record")))
+        let mut record = record.expect("a record that was accepted");
+        let name = record.headers.next().map_or(record.key, |(_, name)| name);
+        (record.offset.0, Value::from_key(name.expect("the producer names each record")))
     });
     values.collect()
 }

@@ -159,8 +159,13 @@ impl Producer {
             for serial in serials.clone() {
                 let padding =
                     if rng.u8(..12) == 0 { rng.usize(..20_000) } else { rng.usize(..300) };
-                let name = Value { writer: writer.number, serial }.to_key();
-                batch.push(stage.io.wall_ms(), Some(&name), Some(&vec![1; padding]));
+                let (value, padding) = (Value { writer: writer.number, serial }, vec![1; padding]);
+                batch.push_with_headers(
+                    stage.io.wall_ms(),
+                    Some(&value.first_of_key().to_key()),
+                    (!value.is_tombstone()).then_some(&padding[..]),
+                    [(&b"name"[..], Some(&value.to_key()[..]))],
+                );
             }
             writer.next_serial = serials.end;
             writer.unacknowledged.push_back((serials, batch.build().to_bytes()));

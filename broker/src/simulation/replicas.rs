@@ -7,7 +7,9 @@ use corelane_protocol::batch::Batch;
 use super::{
     client::{PartitionKey, Partitions},
     cluster::Cluster,
-    consumer::whole_batches,
+    consumer::{values_in, whole_batches},
+    history::{FinalLog, Value},
+    topics::{Compaction, TopicPlan},
 };
 
 /// The batches in one node's segment files, in order.
@@ -50,4 +52,39 @@ pub(super) fn compare(
         }
     }
     Ok(())
+}
+
+/// Each replica is at a stage of its own, but all come to the same newest value for each key.
+pub(super) fn compare_compacted(
+    cluster: &Cluster,
+    partitions: &Partitions,
+    key: &PartitionKey,
+    leaders: &FinalLog,
+    plan: &TopicPlan,
+) -> Result<(), String> {
+    for &node in &cluster.shape.brokers {
+        let batches = stored_batches(cluster, node, key);
+        if !partitions[key].replicas.contains(&node) {
+            match batches.is_empty() {
+                true => continue,
+                false => return Err(format!("node {node} keeps {key:?}, but is no replica")),
+            }
+        }
+        let first = batches.first().map_or(leaders.end, |first| first.header.base_offset.0);
+        let from = if plan.has_retention { first.max(leaders.start) } else { 0 };
+        let mut own: BTreeMap<_, _> = batches.iter().flat_map(values_in).collect();
+        own.retain(|offset, _| (from..leaders.end).contains(offset));
+        let expected = newest(leaders.values.range(from..));
+        let found = if plan.compaction == Compaction::Prompt { own } else { newest(own.iter()) };
+        if found != expected {
+            return Err(format!("node {node} has {found:?} of {key:?}, not {expected:?}"));
+        }
+    }
+    Ok(())
+}
+
+fn newest<'a>(values: impl Iterator<Item = (&'a i64, &'a Value)>) -> BTreeMap<i64, Value> {
+    let by_key: BTreeMap<_, _> =
+        values.map(|(offset, value)| (value.first_of_key(), (*offset, *value))).collect();
+    by_key.into_values().filter(|(_, value)| !value.is_tombstone()).collect()
 }

@@ -93,6 +93,8 @@ impl Scenario {
                 "metadata.log.max.record.bytes.between.snapshots={}",
                 pick(rng, &[2000, 1 << 24])
             ),
+            format!("log.cleaner.backoff.ms={}", pick(rng, &[100, 400])),
+            format!("log.cleaner.dedupe.buffer.size={}", pick(rng, &[600, 1 << 20])),
             pick(rng, &["", "", NEAREST_REPLICA]).to_owned(),
         ];
         scenario
@@ -192,13 +194,24 @@ impl Run {
                 false if plan.is_recreated => None,
                 false => panic!("{key:?} is gone"),
             };
-            let verdict = self.stage.history.borrow().judge(&key, plan.has_retention, log.as_ref());
+            let verdict = self.stage.history.borrow().judge(&key, plan, log.as_ref());
             verdict.unwrap_or_else(|violation| panic!("{violation:?} in {key:?} of {plan:?}"));
-            let Some(end) = log.map(|log| log.start + log.values.len() as i64) else { continue };
+            let Some(log) = log else { continue };
             let deadline = self.stage.io.now() + TIME_TO_RECOVER;
-            while let Err(why) = healthy_view(&mut client, brokers).await.and_then(|view| {
-                replicas::compare(&self.cluster, &view, &key, end, plan.has_retention)
-            }) {
+            while let Err(why) =
+                healthy_view(&mut client, brokers).await.and_then(|view| {
+                    match plan.is_compacted() {
+                        true => replicas::compare_compacted(&self.cluster, &view, &key, &log, plan),
+                        false => replicas::compare(
+                            &self.cluster,
+                            &view,
+                            &key,
+                            log.end,
+                            plan.has_retention,
+                        ),
+                    }
+                })
+            {
                 assert!(self.stage.io.now() < deadline, "{why}");
                 client.back_off().await;
             }

@@ -49,6 +49,10 @@ impl Stage {
         self.topics.iter().any(|plan| key.topic == plan.name)
     }
 
+    pub(super) fn is_compacted(&self, key: &PartitionKey) -> bool {
+        self.topics.iter().any(|plan| key.topic == plan.name && plan.is_compacted())
+    }
+
     /// `since` is when the client asked, or when it learned what its question rests on.
     pub(super) fn record(&self, key: &PartitionKey, since: Instant, event: Event) {
         tracing::debug!("{}-{}: {event:?}", key.topic, key.index);

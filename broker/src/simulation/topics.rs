@@ -1,5 +1,13 @@
 //! The topics of a run, and the faults that their settings promise to survive.
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Compaction {
+    Off,
+    ByDirtyRatio,
+    /// Soon after the last write, only the newest value of each key may be left.
+    Prompt,
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct TopicPlan {
     pub(super) name: String,
@@ -8,6 +16,7 @@ pub(super) struct TopicPlan {
     pub(super) min_insync_replicas: usize,
     pub(super) syncs_every_batch: bool,
     pub(super) has_retention: bool,
+    pub(super) compaction: Compaction,
     /// It is deleted and created again during the run.
     pub(super) is_recreated: bool,
     pub(super) other_settings: Vec<(&'static str, String)>,
@@ -22,6 +31,7 @@ impl TopicPlan {
             min_insync_replicas,
             syncs_every_batch: false,
             has_retention: false,
+            compaction: Compaction::Off,
             is_recreated: false,
             other_settings: Vec::new(),
         }
@@ -33,6 +43,7 @@ impl TopicPlan {
     }
 
     pub(super) fn draw(rng: &mut fastrand::Rng, name: &str, brokers: usize) -> Self {
+        use Compaction::*;
         let shapes = [(3, 2), (3, 2), (3, 2), (3, 1), (2, 1), (2, 2), (3, 3), (5, 3)];
         let (replicas, min_isr) = pick(rng, &shapes);
         let replicas = brokers.min(replicas);
@@ -40,6 +51,7 @@ impl TopicPlan {
             partitions: rng.i32(1..=2),
             syncs_every_batch: rng.bool(),
             has_retention: rng.u8(..3) == 0,
+            compaction: pick(rng, &[Off, Off, Off, Off, ByDirtyRatio, Prompt]),
             ..Self::plain(name, replicas, replicas.min(min_isr))
         };
         let plan = plan
@@ -59,7 +71,20 @@ impl TopicPlan {
         let mut settings = self.other_settings.clone();
         settings.push(("min.insync.replicas", self.min_insync_replicas.to_string()));
         settings.extend(self.syncs_every_batch.then(|| ("flush.messages", "1".to_owned())));
+        if self.is_compacted() {
+            let policy = if self.has_retention { "compact,delete" } else { "compact" };
+            let trigger = match self.compaction {
+                Compaction::Prompt => ("max.compaction.lag.ms", "700"),
+                _ => ("min.cleanable.dirty.ratio", "0.1"),
+            };
+            let own = [("cleanup.policy", policy), ("delete.retention.ms", "300"), trigger];
+            settings.extend(own.map(|(key, value)| (key, value.to_owned())));
+        }
         settings
+    }
+
+    pub(super) fn is_compacted(&self) -> bool {
+        self.compaction != Compaction::Off
     }
 
     /// How many replicas these events may have cost records. A node counts once, as its worst.

@@ -72,7 +72,7 @@ fn kafka_get_offsets_counts_what_the_producer_perf_test_wrote() {
 
 /// The tool reports a bad index on stderr and still exits with 0.
 #[track_caller]
-fn dump_log(files: &[PathBuf], flags: &[&str]) -> String {
+pub fn dump_log(files: &[PathBuf], flags: &[&str]) -> String {
     let files: Vec<_> = files.iter().map(|file| file.to_str().unwrap()).collect();
     let mut command = java("kafka.tools.DumpLogSegments");
     let output = run(command.args(flags).arg("--files").arg(files.join(",")), "");

@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::harness::*;
 
 #[track_caller]
-fn kcat(node: &Node, topic: &Topic, arguments: &str, input: &str) -> String {
+pub fn kcat(node: &Node, topic: &Topic, arguments: &str, input: &str) -> String {
     let mut command = Command::new("kcat");
     command.args(["-b", &node.address().to_string(), "-t", &topic.name]);
     // kcat takes an empty reply as the end, and that comes only after this wait.

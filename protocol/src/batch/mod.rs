@@ -7,6 +7,7 @@ mod inspection;
 mod marker;
 mod record;
 mod rules;
+mod thinned;
 mod validate;
 mod varint;
 
@@ -18,6 +19,7 @@ pub use header::BatchHeader;
 pub use marker::Marker;
 pub use record::{BatchRecords, Header, Headers, Record, RecordIter};
 pub use rules::{BatchRules, Rejection};
+pub use thinned::Survivors;
 pub use validate::validate;
 
 /// A batch with its header apart, so that offset and epoch are stamped without copying the records.

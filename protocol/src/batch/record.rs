@@ -77,6 +77,16 @@ impl BatchRecords {
     pub fn iter(&self) -> RecordIter<'_> {
         RecordIter { header: &self.header, rest: &self.bytes, left: self.header.record_count }
     }
+
+    /// Each record with the bytes that it was read from.
+    pub fn with_encodings(&self) -> impl Iterator<Item = Result<(Record<'_>, &[u8]), BatchError>> {
+        let mut records = self.iter();
+        std::iter::from_fn(move || {
+            let before = records.rest;
+            let record = records.next()?;
+            Some(record.map(|record| (record, &before[..before.len() - records.rest.len()])))
+        })
+    }
 }
 
 impl<'a> IntoIterator for &'a BatchRecords {

@@ -19,7 +19,17 @@ const ABORTS_PER_READ: usize = 512;
 impl<D: Disk> Log<D> {
     /// The aborted transactions that overlap a read from `from` to the stable offset `below`.
     /// If they are many, also gives the offset at which the read must end instead.
+    ///
+    /// The list stays right for a read after a compaction, whose segments hold no transactions.
     pub async fn aborted(
+        &self,
+        from: Offset,
+        below: Offset,
+    ) -> Result<(Vec<Aborted>, Option<Offset>), StorageError> {
+        self.undisturbed(|| self.find_aborted(from, below)).await
+    }
+
+    async fn find_aborted(
         &self,
         from: Offset,
         below: Offset,

@@ -18,7 +18,8 @@ const COPY_BYTES: u64 = 1024 * 1024;
 
 impl<D: Disk> Log<D> {
     /// Removes the batch that holds `offset`, and all after it. Nothing may be appended until a call
-    /// has succeeded. `was_offered` says that a socket may still refer to the removed bytes.
+    /// has succeeded, and [`LogState::can_cut_at`] must allow it.
+    /// `was_offered` says that a socket may still refer to the removed bytes.
     pub async fn cut(&self, offset: Offset, was_offered: bool) -> Result<(), StorageError> {
         if self.cut_off_segments.borrow().is_none() {
             self.cut_state(offset).await?;
@@ -175,6 +176,7 @@ impl<D: Disk> Log<D> {
         };
         self.forget_files();
         self.has_folder.set(false);
+        self.swap.take();
         self.half_deleted.set(None);
         self.name_synced_through.set(None);
         self.with(|state| {

@@ -22,6 +22,14 @@ impl<D: Disk> Log<D> {
         timestamp: i64,
         max_inflated_bytes: usize,
     ) -> Result<Option<TimedOffset>, StorageError> {
+        self.undisturbed(|| self.search_segments(timestamp, max_inflated_bytes)).await
+    }
+
+    async fn search_segments(
+        &self,
+        timestamp: i64,
+        max_inflated_bytes: usize,
+    ) -> Result<Option<TimedOffset>, StorageError> {
         let mut from = Offset(0);
         while let Some(base_offset) = self.with(|state| {
             from = from.max(state.start_offset);

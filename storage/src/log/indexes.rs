@@ -114,9 +114,14 @@ impl<D: Disk> Log<D> {
             (state.settings.index_interval_bytes, state.active().base_offset == base_offset)
         });
         let file = self.file(base_offset, FileKind::Records, OpenMode::Existing).await?;
-        let mut scanner = Scanner::new(self.disk(), file, 0, size, Some(base_offset));
         let mut rebuilt = Segment::new(base_offset);
-        rebuilt.open_at_start = self.with_segment(base_offset, |old| old.open_at_start.clone())?;
+        let end_offset = self.with_segment(base_offset, |old| {
+            rebuilt.open_at_start.clone_from(&old.open_at_start);
+            (rebuilt.revision, rebuilt.first_purgeable) = (old.revision, old.first_purgeable);
+            old.end_offset
+        })?;
+        let mut scanner =
+            Scanner::new(self.disk(), file, 0, size, Some(base_offset)).with_gaps_below(end_offset);
         let mut transactions = Transactions::at(base_offset, &rebuilt.open_at_start);
         while let Some(batch) = scanner.next().await.at(&path)? {
             rebuilt.observe(&batch.header, interval_bytes, last_append_ms);

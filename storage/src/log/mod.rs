@@ -1,6 +1,7 @@
 //! One partition's log: its state, and the I/O that keeps its folder in step.
 
 mod aborted;
+mod compact;
 mod cut;
 mod find_time;
 mod indexes;
@@ -18,7 +19,9 @@ use std::{
 
 use corelane_protocol::Offset;
 
+use self::compact::Swap;
 pub use self::{
+    compact::Compacted,
     find_time::TimedOffset,
     read::{FileRange, ReadLimit, Slice},
     recover::LastStop,
@@ -50,6 +53,9 @@ pub struct Log<D: Disk> {
     half_deleted: Cell<Option<Offset>>,
     /// The segments after the end, from when a cut has changed the state until the files follow.
     cut_off_segments: RefCell<Option<Vec<Offset>>>,
+    /// From when compaction has replaced segments in the state until the files follow.
+    swap: RefCell<Option<Swap>>,
+    rewrites: Cell<u64>,
     sync_failed: Cell<bool>,
     closed: Cell<bool>,
 }
@@ -75,6 +81,8 @@ impl<D: Disk> Log<D> {
             name_synced_through: Cell::new(None),
             half_deleted: Cell::new(None),
             cut_off_segments: RefCell::default(),
+            swap: RefCell::default(),
+            rewrites: Cell::new(0),
             sync_failed: Cell::new(false),
             closed: Cell::new(false),
         }
@@ -97,10 +105,12 @@ impl<D: Disk> Log<D> {
         let cut_off = self.cut_off_segments.borrow().clone().unwrap_or_default();
         let dropped = cut_off.into_iter().chain(self.half_deleted.get());
         for base_offset in self.bases_from(Offset(0)).into_iter().chain(dropped) {
-            FileKind::ALL
-                .into_iter()
-                .for_each(|kind| self.files.forget(self.key(base_offset, kind)));
+            self.forget_segment(base_offset);
         }
+    }
+
+    fn forget_segment(&self, base_offset: Offset) {
+        FileKind::ALL.into_iter().for_each(|kind| self.files.forget(self.key(base_offset, kind)));
     }
 
     fn disk(&self) -> &D {
@@ -148,7 +158,14 @@ impl<D: Disk> Log<D> {
         kind: FileKind,
         mode: OpenMode,
     ) -> Result<D::File, StorageError> {
-        let opened = self.files.get(&self.dir, self.key(base_offset, kind), mode).await;
+        let staged = match self.staged_revision(base_offset) {
+            Some(revision) => Box::pin(self.open_staged(base_offset, kind, revision)).await,
+            None => None,
+        };
+        let opened = match staged {
+            Some(opened) => opened,
+            None => self.files.get(&self.dir, self.key(base_offset, kind), mode).await,
+        };
         // Once the log is closed, the same path may name another topic's file.
         self.with_segment(base_offset, |_| ())?;
         opened.map_err(self.io_error(base_offset, kind))
@@ -156,6 +173,7 @@ impl<D: Disk> Log<D> {
 
     /// A fetch that already holds the files goes on reading them.
     async fn remove_segment_files(&self, base_offset: Offset) -> Result<(), StorageError> {
+        self.finish_swap().await?;
         for kind in FileKind::ALL {
             let path = self.path(base_offset, kind);
             ignore_missing(self.disk().remove_file(&path).await).at(&path)?;

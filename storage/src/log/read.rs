@@ -79,8 +79,16 @@ fn allowed_bytes(first_batch_bytes: usize, max_bytes: usize, at_least_one: bool)
 }
 
 impl<D: Disk> Log<D> {
-    /// Reads from the batch that holds `from`, to the end of its segment at most.
+    /// Reads from the first batch that reaches `from`, to the end of its segment at most.
     pub async fn read(
+        &self,
+        from: Offset,
+        limit: ReadLimit,
+    ) -> Result<Slice<D::File>, StorageError> {
+        self.undisturbed(|| self.try_read(from, limit)).await
+    }
+
+    async fn try_read(
         &self,
         from: Offset,
         limit: ReadLimit,

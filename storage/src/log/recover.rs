@@ -76,12 +76,19 @@ impl<D: Disk> Log<D> {
             // The process may have died between changing a name and syncing it.
             self.disk().sync_dir(&self.dir).await.at(&self.dir)?;
         }
-        let listing = self.list_segments().await?;
+        let checkpoint = match self.load_checkpoint(settings).await {
+            Err(error) if !matches!(error, StorageError::Damaged { .. }) => return Err(error),
+            loaded => loaded,
+        };
+        let stored = checkpoint.as_ref().ok().and_then(Option::as_ref);
+        let listing = self.list_segments(stored).await?;
         let first_base = listing.keys().next().copied().unwrap_or(Offset(0));
         let last_base = listing.keys().next_back().copied().unwrap_or(Offset(0));
         self.with(|state| *state = LogState::new(id, settings, first_base, generation));
         let mut may_cut_from = first_base;
-        match self.load_checkpoint(settings).await {
+        // The tail after a checkpoint is never compacted, and neither is the last segment.
+        let gaps_below = if stored.is_some() { Offset(0) } else { last_base };
+        match checkpoint {
             Ok(Some(state)) => self.resume(state, &listing).await?,
             Ok(None) => {}
             Err(StorageError::Damaged { path, what }) => {
@@ -95,7 +102,7 @@ impl<D: Disk> Log<D> {
             }
             Err(error) => return Err(error),
         }
-        self.scan_tail(&listing, may_cut_from, now_ms).await?;
+        self.scan_tail(&listing, may_cut_from, gaps_below, now_ms).await?;
         if last_stop == LastStop::Unknown {
             self.rewrite_tail().await?;
         }
@@ -136,9 +143,13 @@ impl<D: Disk> Log<D> {
         }
     }
 
-    async fn list_segments(&self) -> Result<Listing, StorageError> {
+    async fn list_segments(&self, checkpoint: Option<&LogState>) -> Result<Listing, StorageError> {
+        let mut entries = self.disk().list_dir(&self.dir).await.at(&self.dir)?;
+        if self.settle_staged(&entries, checkpoint).await? {
+            entries = self.disk().list_dir(&self.dir).await.at(&self.dir)?;
+        }
         let mut listing = Listing::new();
-        for entry in self.disk().list_dir(&self.dir).await.at(&self.dir)? {
+        for entry in entries {
             if let Some((base_offset, kind)) = names::parse_segment_file(&entry.name) {
                 let sizes = listing.entry(base_offset).or_default();
                 *match kind {
@@ -198,15 +209,17 @@ impl<D: Disk> Log<D> {
                 to_check.push(segment.base_offset);
             }
         }
-        let first_base = state.segments[0].base_offset;
         state.durable_start = state.start_offset;
         self.with(|slot| *slot = state);
         self.name_synced_through.set(Some(active_base));
         for base_offset in to_check {
             self.check_indexes(base_offset).await?;
         }
-        for (base_offset, _) in listing.range(..first_base) {
-            self.remove_segment_files(*base_offset).await?;
+        // What retention has dropped, or compaction has merged into an earlier segment.
+        for (base_offset, _) in listing.range(..active_base) {
+            if self.with_segment(*base_offset, |_| ()).is_err() {
+                self.remove_segment_files(*base_offset).await?;
+            }
         }
         Ok(())
     }
@@ -216,6 +229,7 @@ impl<D: Disk> Log<D> {
         &self,
         listing: &Listing,
         may_cut_from: Offset,
+        gaps_below: Offset,
         now_ms: i64,
     ) -> Result<(), StorageError> {
         let mut tail = listing.range(self.with(|state| state.active().base_offset)..).peekable();
@@ -227,7 +241,13 @@ impl<D: Disk> Log<D> {
                 })
         }) {
             self.with(|state| (base_offset > state.active().base_offset).then(|| state.roll()));
-            torn = !self.scan_segment(base_offset, sizes.records.unwrap_or(0), now_ms).await?;
+            let size = sizes.records.unwrap_or(0);
+            torn = !self.scan_segment(base_offset, size, gaps_below, now_ms).await?;
+            let end = self.with(|state| state.end_offset());
+            let is_merged = |base: Offset| !torn && base < end && listing.contains_key(&end);
+            while let Some((&merged, _)) = tail.next_if(|(base, _)| is_merged(**base)) {
+                self.remove_segment_files(merged).await?;
+            }
         }
         let beyond: Vec<Offset> = tail.map(|(base_offset, _)| *base_offset).collect();
         if !torn && beyond.is_empty() {
@@ -260,6 +280,7 @@ impl<D: Disk> Log<D> {
         &self,
         base_offset: Offset,
         file_size: u64,
+        gaps_below: Offset,
         now_ms: i64,
     ) -> Result<bool, StorageError> {
         let (position, next_offset) = self.with_segment(base_offset, |segment| {
@@ -270,11 +291,15 @@ impl<D: Disk> Log<D> {
             return Ok(true);
         }
         let file = self.file(base_offset, FileKind::Records, OpenMode::Existing).await?;
-        let mut scanner = Scanner::new(self.disk(), file, position, file_size, Some(next_offset));
+        let mut scanner = Scanner::new(self.disk(), file, position, file_size, Some(next_offset))
+            .with_gaps_below(gaps_below);
         while let Some(batch) =
             scanner.next().await.map_err(self.io_error(base_offset, FileKind::Records))?
         {
             self.with(|state| {
+                if batch.header.base_offset > state.end_offset() {
+                    state.compaction.thin_to(batch.header.next_offset());
+                }
                 state.observe(&batch, now_ms);
                 state.active_mut().mark_written(scanner.position);
                 state.written_end = state.end_offset();

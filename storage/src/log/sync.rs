@@ -2,6 +2,7 @@
 
 use std::io;
 
+use bytes::Bytes;
 use corelane_protocol::Offset;
 
 use super::Log;
@@ -10,7 +11,8 @@ use crate::{
     error::AtPath,
     folder,
     names::{CHECKPOINT_FILE, FileKind},
-    replace_whole, stored,
+    small_file::put_in_place,
+    stored,
 };
 
 const REWRITE_BYTES: u64 = 1024 * 1024;
@@ -61,9 +63,17 @@ impl<D: Disk> Log<D> {
     }
 
     pub(super) async fn store_checkpoint(&self) -> Result<(), StorageError> {
-        let (content, from, end_offset) = self.with(|state| {
-            (stored::seal(|out| state.encode(out)), state.checkpointed_base, state.end_offset())
-        });
+        let content = self.with(|state| stored::seal(|out| state.encode(out)));
+        self.store_checkpoint_as(content, || {}).await
+    }
+
+    /// `content` must be of this moment. `once_in_place` runs as soon as recovery may find it.
+    pub(super) async fn store_checkpoint_as(
+        &self,
+        content: Bytes,
+        once_in_place: impl FnOnce(),
+    ) -> Result<(), StorageError> {
+        let (from, end_offset) = self.with(|state| (state.checkpointed_base, state.end_offset()));
         let (bases, start) = (self.bases_from(from), self.with(|state| state.start_offset));
         for base_offset in &bases {
             let _turn = self.writing.enter().await;
@@ -73,7 +83,9 @@ impl<D: Disk> Log<D> {
         }
         self.sync_files(&bases, &FileKind::ALL).await?;
         self.with(|state| state.synced_end = state.synced_end.max(end_offset));
-        replace_whole(self.disk(), &self.dir, CHECKPOINT_FILE, content).await.at(&self.dir)?;
+        put_in_place(self.disk(), &self.dir, CHECKPOINT_FILE, content).await.at(&self.dir)?;
+        once_in_place();
+        self.disk().sync_dir(&self.dir).await.at(&self.dir)?;
         self.with(|state| {
             state.checkpointed_base = bases.last().copied().unwrap_or(from);
             state.durable_start = state.durable_start.max(start);

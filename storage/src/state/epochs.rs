@@ -28,6 +28,10 @@ impl EpochHistory {
         self.starts.iter().rev().find(|(_, start)| *start <= offset).map(|(epoch, _)| *epoch)
     }
 
+    pub(crate) fn next_start(&self, after: Offset) -> Option<Offset> {
+        self.starts.iter().map(|(_, start)| *start).find(|start| *start > after)
+    }
+
     /// The largest epoch up to `wanted`, and the offset at which it ends, as in KIP-101.
     pub(crate) fn end_of(
         &self,

@@ -1,5 +1,6 @@
 //! Everything about a log that is decided without I/O: offsets, rolling, retention and retries.
 
+pub(crate) mod compaction;
 mod epochs;
 pub(crate) mod index;
 mod producers;
@@ -19,6 +20,7 @@ use corelane_protocol::{
 
 pub use self::producers::{ProducerSummary, SequenceCheck};
 use self::{
+    compaction::Compaction,
     epochs::EpochHistory,
     producers::Producers,
     segment::Segment,
@@ -63,8 +65,9 @@ pub struct LogState {
     /// Whether anything happened that the stored checkpoint lacks.
     pub(crate) changed: bool,
     epochs: EpochHistory,
-    producers: Producers,
+    pub(crate) producers: Producers,
     pub(crate) transactions: Transactions,
+    pub(crate) compaction: Compaction,
     jitter_seed: u64,
 }
 
@@ -90,6 +93,7 @@ impl LogState {
             epochs: EpochHistory::default(),
             producers: Producers::default(),
             transactions: Transactions::default(),
+            compaction: Compaction::default(),
             jitter_seed: (u128::from_be_bytes(id.topic.0) as u64) ^ ((id.index as u64) << 40),
         }
     }
@@ -204,6 +208,7 @@ impl LogState {
     /// Notes that this replica leads from here on.
     pub fn begin_epoch(&mut self, epoch: LeaderEpoch) {
         self.epochs.observe(epoch, self.end_offset());
+        self.compaction.forget_beyond(self.end_offset());
     }
 
     pub fn check_sequence(&self, batch: &BatchHeader, now_ms: i64) -> SequenceCheck {
@@ -220,7 +225,11 @@ impl LogState {
 
     /// Adds a batch that already carries its offset and epoch. Returns whether a segment rolled.
     pub fn append(&mut self, batch: &Batch, now_ms: i64) -> bool {
-        assert_eq!(batch.header.base_offset, self.end_offset(), "a log has no gaps");
+        assert_eq!(batch.header.base_offset, self.end_offset(), "a log grows without gaps");
+        if batch.header.base_offset < self.compaction.wanted_end {
+            // It comes from a part of the leader's log that is compacted.
+            self.compaction.thin_to(self.compaction.wanted_end);
+        }
         let rolls =
             self.active().must_roll_for(&batch.header, &self.settings, self.jitter_seed, now_ms);
         if rolls {
@@ -340,6 +349,7 @@ impl LogState {
         self.epochs.encode(out);
         self.producers.encode(out);
         self.transactions.encode(out);
+        self.compaction.encode(out);
     }
 
     pub(crate) fn decode(
@@ -363,6 +373,7 @@ impl LogState {
             epochs: EpochHistory::decode(input)?,
             producers: Producers::decode(input)?,
             transactions: Transactions::decode(input)?,
+            compaction: Compaction::decode(input)?,
             ..Self::new(id, settings, end_offset, generation)
         })
     }

@@ -14,6 +14,8 @@ use crate::stored::{self, Decoded};
 
 /// As many as a producer may have in flight.
 const REMEMBERED_BATCHES: usize = 5;
+/// Well beyond the time for which clients retry by default.
+const RETRY_WINDOW_MS: i64 = 5 * 60_000;
 /// Beyond this many on one partition, those that were silent longest are forgotten early.
 /// One with an open transaction is never forgotten, and does not count.
 const MAX_PRODUCERS: usize = 20_000;
@@ -111,6 +113,18 @@ impl Producers {
                 }
             }
         }
+    }
+
+    /// Whether a replica needs this batch's header to learn what is known here of its producer.
+    pub(crate) fn depend_on(&self, batch: &BatchHeader, now_ms: i64) -> bool {
+        let known = self.by_id.get(&batch.producer_id);
+        let Some(known) = known.filter(|known| known.epoch == batch.producer_epoch) else {
+            return false;
+        };
+        let is_last = known.recent.last().is_none_or(|last| last.base_offset <= batch.base_offset);
+        let may_be_retried = now_ms.saturating_sub(known.last_seen_ms) < RETRY_WINDOW_MS
+            && known.recent.iter().any(|sent| sent.base_offset == batch.base_offset);
+        is_last || may_be_retried
     }
 
     pub(crate) fn ids(&self) -> impl Iterator<Item = i64> {

@@ -61,6 +61,11 @@ pub(crate) struct Segment {
     /// With these, the segment's own records are enough to rebuild `abort_index`.
     pub(crate) open_at_start: Vec<OpenTransaction>,
 
+    /// Names the pass of compaction that wrote its files; zero if none did.
+    pub(crate) revision: u64,
+    /// The first tombstone or marker that compaction has kept for a time.
+    pub(crate) first_purgeable: Option<Offset>,
+
     /// The places of the newest batches, which always include the unwritten ones.
     marks: VecDeque<Mark>,
     marks_from: Offset,
@@ -89,6 +94,8 @@ impl Segment {
             abort_index: IndexFile::default(),
             aborts_end: Offset(0),
             open_at_start: Vec::new(),
+            revision: 0,
+            first_purgeable: None,
             marks: VecDeque::new(),
             marks_from: base_offset,
         }
@@ -163,7 +170,7 @@ impl Segment {
             self.first_timestamp = batch.max_timestamp;
             self.first_append_ms = now_ms;
         }
-        if batch.max_timestamp > self.max_timestamp {
+        if batch.max_timestamp > self.max_timestamp && batch.record_count > 0 {
             self.max_timestamp = batch.max_timestamp;
             self.max_timestamp_offset = last_offset;
         }
@@ -278,6 +285,17 @@ impl Segment {
         }
     }
 
+    pub(crate) fn oldest_timestamp(&self) -> i64 {
+        match self.first_timestamp {
+            ..0 => self.first_append_ms,
+            first => first.min(self.first_append_ms),
+        }
+    }
+
+    pub(crate) fn has_to_purge(&self, below: Offset) -> bool {
+        self.first_purgeable.is_some_and(|first| first < below)
+    }
+
     /// Describes the segment as it will be once all of it is written.
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         let numbers = [
@@ -291,6 +309,8 @@ impl Segment {
             self.last_append_ms,
             self.bytes_since_entry as i64,
             self.last_indexed_timestamp,
+            self.revision as i64,
+            self.first_purgeable.map_or(-1, |first| first.0),
         ];
         numbers.into_iter().for_each(|number| out.put_i64(number));
         self.offset_index.encode(out);
@@ -311,6 +331,8 @@ impl Segment {
         segment.last_append_ms = input.try_get_i64()?;
         segment.bytes_since_entry = input.try_get_u64()?;
         segment.last_indexed_timestamp = input.try_get_i64()?;
+        segment.revision = input.try_get_u64()?;
+        segment.first_purgeable = Offset::from_wire(input.try_get_i64()?);
         segment.offset_index = IndexFile::decode(input)?;
         segment.time_index = IndexFile::decode(input)?;
         segment.abort_index = IndexFile::decode(input)?;

@@ -35,7 +35,9 @@ const KEYS: &[(&str, Scope)] = &[
     ("listener.name.*.max.connections", Scope::Anywhere),
     ("listener.name.*.max.connection.creation.rate", Scope::Anywhere),
     // Compaction
-
+    ("log.cleaner.backoff.ms", Scope::Anywhere),
+    ("log.cleaner.dedupe.buffer.size", Scope::Anywhere),
+    ("log.cleaner.io.max.bytes.per.second", Scope::Anywhere),
     // Disks
 ];
 

@@ -2,7 +2,6 @@
 
 use crate::config::setting::Reason::{self, Because, NotBuilt};
 
-pub(super) const COMPACTION: Reason = NotBuilt("compaction");
 pub(super) const TIERED_STORAGE: Reason = Because("Corelane has no tiered storage");
 
 const ZOOKEEPER: &str = "Corelane, like Kafka 4, keeps its metadata in a log of its own and needs no \

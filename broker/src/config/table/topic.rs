@@ -6,7 +6,7 @@ use super::{
     BrokerKey,
     Inherits::{FirstOf, From, Nothing},
     TopicSetting,
-    ignored::{COMPACTION, TIERED_STORAGE},
+    ignored::TIERED_STORAGE,
 };
 use crate::config::{
     ReplicaSet,
@@ -81,7 +81,7 @@ settings! {
     "index.interval.bytes": int_from(0), default "4096", From("log.index.interval.bytes")
         => index_interval_bytes: u64;
 
-    /// `delete` applies retention. `compact` makes keys required, but nothing is compacted yet.
+    /// `delete` applies retention. `compact` keeps the newest record of each key, and makes keys required.
     "cleanup.policy": SomeOf(&["compact", "delete"]), default "delete", From("log.cleanup.policy");
     /// A segment is deleted once its newest record is this old. -1 means never.
     "retention.ms": Long(-1), default "604800000", FirstOf(&[
@@ -132,18 +132,18 @@ settings! {
     /// Whether a new segment takes its full size on disk at once.
     "preallocate": Bool, default "false", From("log.preallocate"),
         no effect: Because("segments grow as they are written");
-    /// How long compaction keeps a tombstone.
-    "delete.retention.ms": Long(0), default "86400000", From("log.cleaner.delete.retention.ms"),
-        no effect: COMPACTION;
+    /// How long a tombstone or a transaction's marker stays once every replica has compacted it.
+    "delete.retention.ms": Long(0), default "86400000", From("log.cleaner.delete.retention.ms")
+        => delete_retention_ms: i64;
     /// How long a record is safe from compaction.
-    "min.compaction.lag.ms": Long(0), default "0", From("log.cleaner.min.compaction.lag.ms"),
-        no effect: COMPACTION;
+    "min.compaction.lag.ms": Long(0), default "0", From("log.cleaner.min.compaction.lag.ms")
+        => min_compaction_lag_ms: i64;
     /// The longest that a record waits for compaction.
     "max.compaction.lag.ms": Long(1), default "9223372036854775807",
-        From("log.cleaner.max.compaction.lag.ms"), no effect: COMPACTION;
+        From("log.cleaner.max.compaction.lag.ms") => max_compaction_lag_ms: i64;
     /// The uncompacted share of a log at which compaction starts.
-    "min.cleanable.dirty.ratio": Ratio, default "0.5", From("log.cleaner.min.cleanable.ratio"),
-        no effect: COMPACTION;
+    "min.cleanable.dirty.ratio": Ratio, default "0.5", From("log.cleaner.min.cleanable.ratio")
+        => min_cleanable_dirty_ratio: f64;
     /// Whether a replica that is not in sync may lead when no other can.
     "unclean.leader.election.enable": Bool, default "false",
         From("unclean.leader.election.enable") => unclean_leader_election_enable: bool;

@@ -70,6 +70,12 @@ fn scenario(seed: u64, shape: Shape, workload: Workload, settings: &[String]) ->
         format!("transaction.state.log.replication.factor={replicas}"),
         format!("transaction.state.log.num.partitions={}", rng.u8(1..=3)),
     ]);
+    if rng.bool() {
+        // So that coordinators load logs which are compacted, or being compacted.
+        let prompt =
+            ["log.cleaner.max.compaction.lag.ms=700", "log.cleaner.delete.retention.ms=500"];
+        scenario.settings.extend(prompt.map(str::to_owned));
+    }
     let takes_unsynced_writes = |fault: &Fault| {
         matches!(fault, Fault::PowerLoss | Fault::PowerLossEverywhere | Fault::FailedSyncs)
     };

@@ -10,7 +10,7 @@ use std::{
 
 use bytes::Buf;
 
-use super::client::PartitionKey;
+use super::{client::PartitionKey, topics::TopicPlan};
 use crate::platform::Instant;
 
 pub(super) type Span = RangeInclusive<Instant>;
@@ -29,6 +29,20 @@ impl Value {
 
     pub(super) fn from_key(mut key: &[u8]) -> Self {
         Self { writer: key.get_u32(), serial: key.get_u32() }
+    }
+
+    /// Three values in a row share a key.
+    pub(super) fn first_of_key(self) -> Self {
+        Self { serial: self.serial / 3 * 3, ..self }
+    }
+
+    /// Every other key ends with one.
+    pub(super) fn is_tombstone(self) -> bool {
+        self.serial % 6 == 2
+    }
+
+    fn last_of_key(self) -> Self {
+        Self { serial: self.first_of_key().serial + 2, ..self }
     }
 }
 
@@ -76,7 +90,8 @@ pub(super) enum Event {
 #[derive(Clone, Debug, Default)]
 pub(super) struct FinalLog {
     pub(super) start: i64,
-    pub(super) values: Vec<Value>,
+    pub(super) end: i64,
+    pub(super) values: BTreeMap<i64, Value>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -92,6 +107,8 @@ pub(super) enum Violation {
     FalseDivergence { offset: i64 },
     FalseSequenceError { writer: u32 },
     DeletedWithoutRetention { start: i64 },
+    Gap { start: i64, end: i64, records: usize },
+    OutlivedItsTombstone { value: Value },
     DeletedButBack { before: i64, start: i64 },
 }
 
@@ -116,13 +133,16 @@ impl History {
     pub(super) fn judge(
         &self,
         key: &PartitionKey,
-        has_retention: bool,
+        plan: &TopicPlan,
         log: Option<&FinalLog>,
     ) -> Result<(), Violation> {
+        let (has_retention, is_compacted) = (plan.has_retention, plan.is_compacted());
         let excused = self.excused.get(&*key.topic).map_or(&[][..], Vec::as_slice);
         let remembers_producers = excused.is_empty() && !has_retention;
         let remembers_deletions = excused.is_empty();
         let mut judge = Judge { log, remembers_producers, remembers_deletions, ..Judge::default() };
+        judge.survivors =
+            is_compacted.then(|| log.iter().flat_map(|log| log.values.values()).copied().collect());
         for (during, event) in self.events.get(key).into_iter().flatten() {
             if let Event::NewWriter(writer) = event {
                 judge.writers.insert(*writer);
@@ -137,7 +157,12 @@ impl History {
             Some(log) if log.start > 0 && !has_retention => {
                 Err(Violation::DeletedWithoutRetention { start: log.start })
             }
-            Some(log) => judge.sequence((log.start..).zip(log.values.iter().copied())),
+            Some(&FinalLog { start, end, ref values })
+                if !is_compacted && values.len() as i64 != end - start =>
+            {
+                Err(Violation::Gap { start, end, records: values.len() })
+            }
+            Some(log) => judge.sequence(log.values.iter().map(|(offset, value)| (*offset, *value))),
             None => judge.sequence(judge.values.iter().map(|(offset, value)| (*offset, *value))),
         }
     }
@@ -146,6 +171,8 @@ impl History {
 #[derive(Default)]
 struct Judge<'a> {
     log: Option<&'a FinalLog>,
+    /// The values in the log, if it is compacted.
+    survivors: Option<BTreeSet<Value>>,
     remembers_producers: bool,
     remembers_deletions: bool,
     deleted_before: i64,
@@ -171,7 +198,7 @@ impl Judge<'_> {
                 self.place(offset, value)
             }
             Event::End { observer, offset } => {
-                let last = self.log.map(|log| log.start + log.values.len() as i64);
+                let last = self.log.map(|log| log.end);
                 match (self.known_ends.insert(observer, offset), last) {
                     (Some(from), _) if from > offset => {
                         Err(Violation::EndFell { from, to: offset })
@@ -204,12 +231,24 @@ impl Judge<'_> {
     }
 
     fn is_missing(&self, offset: i64, value: Value) -> bool {
-        self.log.is_some_and(|log| {
-            offset >= log.start && log.values.get((offset - log.start) as usize) != Some(&value)
+        let last = value.last_of_key();
+        let may_be_compacted = self.survivors.as_ref().is_some_and(|survivors| {
+            last.is_tombstone() || survivors.range(value..=last).any(|later| *later > value)
+        });
+        self.log.is_some_and(|log| match log.values.get(&offset) {
+            _ if offset < log.start => false,
+            Some(found) => *found != value,
+            None => offset >= log.end || !may_be_compacted,
         })
     }
 
     fn place(&mut self, offset: i64, second: Value) -> Result<(), Violation> {
+        if let Some(survivors) = self.survivors.as_ref().filter(|_| second.is_tombstone())
+            && let Some(&value) = survivors.range(second.first_of_key()..=second).next_back()
+            && value != second
+        {
+            return Err(Violation::OutlivedItsTombstone { value });
+        }
         match self.values.insert(offset, second) {
             Some(first) if first != second => Err(Violation::TwoValues { offset, first, second }),
             _ => Ok(()),

@@ -1,3 +1,4 @@
+mod compaction_model;
 mod failover;
 mod log_model;
 mod random;

@@ -43,7 +43,7 @@ fn every_replica_gives_the_same_records_when_it_leads_after_moves_and_deletions(
             run.move_to(&key, &replicas).await;
             let (since, observer) = (run.stage.io.now(), run.stage.new_number());
             let log = run.in_time("a read", read_log(&mut run.cluster.client(), &key)).await;
-            for (offset, value) in (log.start..).zip(log.values) {
+            for (offset, value) in log.values {
                 run.stage.record(&key, since, Event::Read { observer, offset, value });
             }
         }

@@ -141,7 +141,7 @@ fn all_replicas_agree_on_offsets_through_writes_elections_reassignments_and_dele
                 run.move_to(&key, &replicas).await;
                 let (since, observer) = (run.stage.io.now(), run.stage.new_number());
                 let log = run.in_time("a read", read_log(&mut run.cluster.client(), &key)).await;
-                for (offset, value) in (log.start..).zip(log.values) {
+                for (offset, value) in log.values {
                     run.stage.record(&key, since, Event::Read { observer, offset, value });
                 }
             }

@@ -3,7 +3,7 @@
 mod classic;
 mod consumer;
 mod offsets;
-mod requests;
+pub mod requests;
 
 use crate::harness::*;
 

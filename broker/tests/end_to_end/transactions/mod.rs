@@ -3,7 +3,7 @@
 mod admin;
 mod exactly_once;
 mod failover;
-mod producer;
+pub mod producer;
 mod reading;
 mod recovery;
 mod refusals;
