@@ -15,9 +15,6 @@ pub(super) const LOGGERS: i8 = 8;
 pub(super) const CLIENT_METRICS: i8 = 16;
 pub(super) const GROUP: i8 = 32;
 
-/// As long as a group's name can be in its records.
-const MAX_NAME_BYTES: usize = i16::MAX as usize;
-
 pub(super) enum Target {
     Stored(Resource),
     /// The log levels of this process.
@@ -40,7 +37,6 @@ pub(super) fn target(
     let me = call.config.node_id;
     let other = |owner| Ok(Target::Stored(Resource::Other(owner)));
     match kind {
-        _ if name.len() > MAX_NAME_BYTES => Err(invalid("The resource's name is too long.")),
         TOPIC => Ok(Target::Stored(Resource::Topic(name.to_owned()))),
         GROUP if name.is_empty() => Err(invalid("Name a group; the brokers hold the defaults.")),
         GROUP => other(Owner::Group(name.to_owned())),

@@ -9,6 +9,8 @@ use crate::platform::{Instant, Io, sync::Notify};
 
 /// How long a follower may go on waiting once no throttle holds for it any more.
 const REVIEW_INTERVAL: Duration = Duration::from_millis(200);
+/// Each wake-up looks through all who wait. The rate makes up for a late one.
+const SHORTEST_WAIT: Duration = Duration::from_millis(20);
 
 /// The throttled followers of one connection, each at most once.
 #[derive(Default)]
@@ -43,7 +45,7 @@ impl Throttled {
                     paces.iter().for_each(|pace| pace.charge(sent, io.now()));
                     io.pause().await;
                 }
-                Err(due) => io.sleep(due.min(review_at).duration_since(io.now())).await,
+                Err(due) => io.sleep((due.min(review_at) - io.now()).max(SHORTEST_WAIT)).await,
             }
         }
     }

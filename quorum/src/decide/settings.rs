@@ -14,6 +14,8 @@ const MAX_VALUE_BYTES: usize = i16::MAX as usize;
 const MAX_KEYS: usize = 256;
 /// A group need not exist to have settings, so nothing else bounds them.
 const MAX_OWNERS: usize = 20_000;
+/// For a group's name and values together.
+const MAX_GROUP_BYTES: usize = 1024;
 
 pub(super) fn decide(
     draft: &mut Draft,
@@ -56,8 +58,14 @@ fn change_other(
     let before = draft.image.clone();
     let old = before.settings(owner);
     let configs = within_limits(change.applied_to(old.map_or(&Configs::new(), |old| old)))?;
-    if let Owner::Group(_) = owner {
+    if let Owner::Group(name) = owner
+        && !configs.is_empty()
+    {
         (context.check_group_configs)(&configs).map_err(invalid)?;
+        if name.len() + configs.values().map(String::len).sum::<usize>() > MAX_GROUP_BYTES {
+            let message = format!("A group's name and values can take {MAX_GROUP_BYTES} bytes.");
+            return Err(invalid(message));
+        }
     }
     match old {
         None if configs.is_empty() => return Ok(()),

@@ -71,5 +71,7 @@ fn a_groups_settings_stay_within_the_brokers_bounds() {
             );
         }
         assert_eq!(client.try_edit((GROUP, ""), &[(SET, SESSION, "60000")]).0, INVALID_REQUEST);
+        let long = client.try_edit((GROUP, &"g".repeat(1024)), &[(SET, SESSION, "60000")]);
+        assert_eq!(long.0, if against_kafka() { NONE } else { INVALID_CONFIG });
     });
 }
