@@ -58,7 +58,7 @@ fn connect_copies_a_file_exactly_once_and_a_new_worker_resumes_after_a_crash() {
     // A sink may write a line again after a crash.
     let has_copied = |lines: &str| {
         let copy = fs::read_to_string(&output).unwrap_or_default();
-        copy.lines().collect::<BTreeSet<_>>() == lines.lines().collect()
+        copy.ends_with('\n') && copy.lines().collect::<BTreeSet<_>>() == lines.lines().collect()
     };
     fs::write(&input, "a\nb\nc\n").unwrap();
 

@@ -46,18 +46,18 @@ fn filled(cluster: &Cluster, replicas: &[i32]) -> (Topic, Vec<String>) {
 fn a_generated_plan_empties_a_broker_and_others_change_the_replication_factor() {
     let mut cluster = Cluster::of_three();
     let (topic, values) = filled(cluster.start(), &[1, 2]);
+    let is_on_broker_1 = || !cluster[1].segment_files(&topic, "log").is_empty();
+    wait_until("broker 1 has a segment", is_on_broker_1);
 
     let topics = format!(r#"{{"version":1,"topics":[{{"topic":"{}"}}]}}"#, topic.name);
     let flags = "--generate --broker-list 2,3 --topics-to-move-json-file";
     let generated = start(&cluster, flags, &topics).output();
     let proposed = generated.lines().rfind(|line| line.starts_with('{')).unwrap();
     assert_mentions(&with_plan(&cluster, "--execute", proposed), &["Successfully started"]);
-    wait_until("broker 1 has deleted its replica", || {
-        cluster[1].segment_files(&topic, "log").is_empty()
-    });
     wait_until("the tool sees the end", || {
         with_plan(&cluster, "--verify", proposed).contains(DONE)
     });
+    wait_until("broker 1 has deleted its replica", || !is_on_broker_1());
     assert_eq!(cluster.values(&topic, 0), values);
 
     let fixed_width = "--execute --disallow-replication-factor-change --reassignment-json-file";

@@ -178,6 +178,10 @@ fn a_live_partition_rolls_and_expires_by_its_changed_settings() {
 
 #[test]
 fn a_live_partition_syncs_by_its_changed_settings() {
+    ["flush.messages", "flush.ms"].into_iter().for_each(syncs_once_set_to_1);
+}
+
+fn syncs_once_set_to_1(key: &str) {
     on_one_node(|node| {
         node.set("io.engine", "epoll").set("log.flush.offset.checkpoint.interval.ms", HOUR_MS);
         let mut client = node.inject("fsync,fdatasync,pwritev2", "delay_exit=1").start().client();
@@ -186,16 +190,14 @@ fn a_live_partition_syncs_by_its_changed_settings() {
             let holds_records = |call: &&str| call.contains(".journal>") || call.contains("0.log>");
             node.traced_calls().lines().filter(syncs).filter(holds_records).count()
         };
-        for key in ["flush.messages", "flush.ms"] {
-            let (topic, before) = (client.new_topic(1, &[]), syncs_of_records());
-            client.append(&topic, 0, &Batch::filler(10));
-            assert_eq!(syncs_of_records(), before);
+        let topic = client.new_topic(1, &[]);
+        client.append(&topic, 0, &Batch::filler(10));
+        assert_eq!(syncs_of_records(), 0);
 
-            client.edit(topic.resource(), &[(SET, key, "1")]);
-            client.append(&topic, 0, &Batch::filler(10));
+        client.edit(topic.resource(), &[(SET, key, "1")]);
+        client.append(&topic, 0, &Batch::filler(10));
 
-            wait_until("the records are synced", || syncs_of_records() > before);
-        }
+        wait_until("the records are synced", || syncs_of_records() > 0);
     });
 }
 
