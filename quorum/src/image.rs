@@ -10,6 +10,7 @@ use crate::{
     acl::Acls,
     client_quota::ClientQuotas,
     record::{self, Broker, FORMAT_LEVEL, PartitionState, Record},
+    scram::ScramUsers,
     settings::{Configs, Owner},
     topic_name::collision_key,
 };
@@ -37,6 +38,7 @@ pub struct Image {
     cluster_id: Uuid,
     format_level: u16,
     next_producer_id: i64,
+    scram: ScramUsers,
     partition_count: usize,
     client_quotas: ClientQuotas,
     members: Arc<[Member]>,
@@ -56,6 +58,7 @@ impl Image {
             cluster_id,
             format_level: FORMAT_LEVEL,
             next_producer_id: 0,
+            scram: ScramUsers::default(),
             partition_count: 0,
             client_quotas: ClientQuotas::default(),
             members: Arc::default(),
@@ -84,6 +87,10 @@ impl Image {
     /// The lowest producer id that no broker has been given.
     pub fn next_producer_id(&self) -> i64 {
         self.next_producer_id
+    }
+
+    pub fn scram(&self) -> &ScramUsers {
+        &self.scram
     }
 
     pub fn partition_count(&self) -> usize {
@@ -195,6 +202,8 @@ impl Image {
             Record::AclAdded(acl) => self.acls.insert(acl),
             Record::AclRemoved(acl) => self.acls.remove(&acl),
             Record::ClientQuota(change) => self.client_quotas.apply(change),
+            Record::ScramChange(change) => self.scram.change(change),
+            Record::ScramReset(reset) => self.scram = reset.into(),
             Record::ProducerIds(ids) => self.next_producer_id = ids.next,
             Record::Quorum(quorum) => self.members = quorum.members.into(),
         }
@@ -215,6 +224,9 @@ impl Image {
             })
         }));
         records.extend(self.acls.iter().cloned().map(Record::AclAdded));
+        if self.scram != ScramUsers::default() {
+            records.push(Record::ScramReset(self.scram.to_reset()));
+        }
         for topic in self.topics() {
             let (id, name, configs) = (topic.id, topic.name.to_string(), (*topic.configs).clone());
             records.push(Record::TopicCreated(record::TopicCreated { id, name }));

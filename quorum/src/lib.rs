@@ -14,6 +14,7 @@ pub mod log_file;
 pub mod peer;
 pub mod record;
 mod request;
+pub mod scram;
 mod sealed;
 pub mod settings;
 pub mod topic_name;

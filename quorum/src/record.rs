@@ -15,6 +15,7 @@ use crate::{
     Member,
     acl::Acl,
     archived::{AsBrokerId, AsLeaderEpoch, AsUuid},
+    scram::{ScramChange, ScramReset},
     settings::Owner,
 };
 
@@ -38,6 +39,8 @@ pub enum Record {
     AclAdded(#[rkyv(with = AsBox)] Acl),
     AclRemoved(#[rkyv(with = AsBox)] Acl),
     ClientQuota(#[rkyv(with = AsBox)] crate::client_quota::QuotaChange),
+    ScramChange(#[rkyv(with = AsBox)] ScramChange),
+    ScramReset(#[rkyv(with = AsBox)] ScramReset),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]

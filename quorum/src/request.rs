@@ -9,6 +9,7 @@ use crate::{
     Endpoint, Member, MemberId, PartitionState,
     acl::{Acl, AclFilter},
     archived::{AsBrokerAndEpoch, AsBrokerId, AsErrorCode, AsLeaderEpoch, AsUuid},
+    scram::ScramChange,
     settings::SettingsChange,
 };
 
@@ -71,6 +72,9 @@ pub enum Request {
     CreateAcls(Vec<Acl>),
     DeleteAcls(Vec<AclFilter>),
     AlterClientQuotas(Vec<crate::client_quota::QuotaChange>),
+    AlterScram(Vec<ScramChange>),
+    /// Ends the time in which each voter has the credentials that it was formatted with.
+    SettleScram,
 }
 
 /// Lists hold one result for each item of the request, in the same order.

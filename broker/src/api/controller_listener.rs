@@ -43,6 +43,7 @@ macro_rules! controller_apis {
 controller_apis! {
     add_raft_voter::AddRaftVoterRequest,
     alter_partition_reassignments::AlterPartitionReassignmentsRequest,
+    alter_user_scram_credentials::AlterUserScramCredentialsRequest,
     create_acls::CreateAclsRequest,
     delete_acls::DeleteAclsRequest,
     describe_acls::DescribeAclsRequest,
@@ -51,6 +52,8 @@ controller_apis! {
     elect_leaders::ElectLeadersRequest,
     list_partition_reassignments::ListPartitionReassignmentsRequest,
     remove_raft_voter::RemoveRaftVoterRequest,
+    sasl_authenticate::SaslAuthenticateRequest,
+    sasl_handshake::SaslHandshakeRequest,
     unregister_broker::UnregisterBrokerRequest,
 }
 

@@ -7,6 +7,7 @@ mod add_raft_voter;
 mod alter_client_quotas;
 mod alter_configs;
 mod alter_partition_reassignments;
+mod alter_user_scram_credentials;
 mod api_versions;
 mod call;
 mod cluster_view;
@@ -31,6 +32,7 @@ mod describe_producers;
 mod describe_quorum;
 mod describe_topic_partitions;
 mod describe_transactions;
+mod describe_user_scram_credentials;
 mod elect_leaders;
 mod end_txn;
 mod fetch;
@@ -57,6 +59,8 @@ mod produce;
 mod remove_raft_voter;
 mod repeats;
 mod routing;
+mod sasl_authenticate;
+mod sasl_handshake;
 mod sync_group;
 mod txn_offset_commit;
 mod unregister_broker;
@@ -110,6 +114,7 @@ plain_apis! {
     alter_client_quotas::AlterClientQuotasRequest,
     alter_configs::AlterConfigsRequest,
     alter_partition_reassignments::AlterPartitionReassignmentsRequest,
+    alter_user_scram_credentials::AlterUserScramCredentialsRequest,
     api_versions::ApiVersionsRequest,
     consumer_group_describe::ConsumerGroupDescribeRequest,
     consumer_group_heartbeat::ConsumerGroupHeartbeatRequest,
@@ -129,6 +134,7 @@ plain_apis! {
     describe_quorum::DescribeQuorumRequest,
     describe_topic_partitions::DescribeTopicPartitionsRequest,
     describe_transactions::DescribeTransactionsRequest,
+    describe_user_scram_credentials::DescribeUserScramCredentialsRequest,
     elect_leaders::ElectLeadersRequest,
     end_txn::EndTxnRequest,
     find_coordinator::FindCoordinatorRequest,
@@ -148,6 +154,8 @@ plain_apis! {
     offset_fetch::OffsetFetchRequest,
     offset_for_leader_epoch::OffsetForLeaderEpochRequest,
     remove_raft_voter::RemoveRaftVoterRequest,
+    sasl_authenticate::SaslAuthenticateRequest,
+    sasl_handshake::SaslHandshakeRequest,
     sync_group::SyncGroupRequest,
     txn_offset_commit::TxnOffsetCommitRequest,
     unregister_broker::UnregisterBrokerRequest,

@@ -1,13 +1,13 @@
 //! `corelane format`, for scripts that run `kafka-storage format`.
 
-use std::path::PathBuf;
+use std::{convert::Infallible, path::PathBuf};
 
 use corelane_protocol::{BrokerId, Uuid};
 use corelane_quorum::MemberId;
 
 use super::start::{StartError, load_config};
 use crate::{
-    config::Address,
+    config::{Address, Secret},
     node::format::{FirstVoters, FormatError, format},
     platform::{self, CoreSpec},
 };
@@ -30,6 +30,10 @@ pub(super) struct Arguments {
     /// Found or join the cluster at the first start, which is the default
     #[arg(short = 'N', long, group = "voters")]
     no_initial_controllers: bool,
+    /// A first user, like 'SCRAM-SHA-256=[name=admin,password=...]'; may be repeated. Give every
+    /// controller the same ones
+    #[arg(short = 'S', long, value_name = "MECHANISM=[FIELDS]", value_parser = hide)]
+    add_scram: Vec<Secret>,
     /// Succeed if the folders already belong to this cluster
     #[arg(short = 'g', long)]
     ignore_formatted: bool,
@@ -43,7 +47,7 @@ pub(super) fn run(arguments: Arguments) -> Result<(), StartError> {
         listed => FirstVoters::Listed(listed),
     };
     let (core, id) = (CoreSpec { name: "format".to_owned(), cpu: None }, arguments.cluster_id);
-    let formatted = async |io| format(&io, &config, id, voters).await;
+    let formatted = async |io| format(&io, &config, id, voters, &arguments.add_scram).await;
     match platform::run_main_core(config.io_engine, core, formatted)
         .map_err(StartError::Platform)?
     {
@@ -54,6 +58,11 @@ pub(super) fn run(arguments: Arguments) -> Result<(), StartError> {
         Err(error) => return Err(error.into()),
     }
     Ok(())
+}
+
+/// clap would quote a value that is refused here.
+fn hide(text: &str) -> Result<Secret, Infallible> {
+    Ok(Secret::new(text))
 }
 
 pub(super) fn parse_uuid(text: &str) -> Result<Uuid, &'static str> {

@@ -91,7 +91,7 @@ pub(super) fn run(arguments: &Arguments, log: LogOptions) -> Result<(), StartErr
     let (engine, controller) = (config.io_engine, layout.controller.clone());
     let run = async |io: Io| {
         if let Some(id) = cluster_id {
-            match node::format::format(&io, &config, id, FirstVoters::NotYetKnown).await {
+            match node::format::format(&io, &config, id, FirstVoters::NotYetKnown, &[]).await {
                 Ok(()) | Err(FormatError::AlreadyFormatted { .. }) => {}
                 Err(error) => return Err(error.into()),
             }

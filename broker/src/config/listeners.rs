@@ -257,19 +257,6 @@ fn check_inter_broker(config: &Config) -> Result<(), ConfigError> {
     }
 }
 
-/// Starting without the protection that a file asks for would expose the data.
-pub(super) fn refuse_security(config: &Config) -> Result<(), ConfigError> {
-    let values = &config.values;
-    for name in config.listeners_in_use() {
-        let protocol = config.security_protocol(name);
-        if protocol.has_sasl() {
-            let problem = format!("{name} uses {}, and Corelane has no SASL yet", protocol.name());
-            return Err(values.refuse("listeners", problem));
-        }
-    }
-    Ok(())
-}
-
 pub(super) fn check_advertised(
     config: &Config,
     warnings: &mut Vec<String>,

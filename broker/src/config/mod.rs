@@ -13,6 +13,7 @@ mod quorum;
 #[cfg(test)]
 mod reference;
 mod replica_set;
+mod sasl;
 mod secret;
 mod setting;
 mod table;
@@ -33,7 +34,7 @@ pub(crate) use self::{
     quorum::{Role, Voter},
     replica_set::ReplicaSet,
     secret::Secret,
-    table::{Config, TopicConfig, tls::TlsSettings},
+    table::{Config, TopicConfig, sasl::SaslSettings, tls::TlsSettings},
 };
 use self::{
     live::Layers,
@@ -108,12 +109,12 @@ impl Config {
         live::warn_of_throttles(&config, warnings);
         table::admin::check(&config)?;
         listeners::check(&config)?;
-        listeners::refuse_security(&config)?;
         quorum::check(&config)?;
         table::access::check(&config, warnings)?;
         limits::check(&config)?;
         per_listener::check(&config, warnings)?;
         tls::check(&config, warnings)?;
+        sasl::check(&config)?;
         listeners::check_advertised(&config, warnings)?;
         topic::check_defaults(&config, warnings)?;
         Ok(config)

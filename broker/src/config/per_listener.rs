@@ -1,21 +1,14 @@
 //! Keys of the form `listener.name.<name>.<key>`, which hold for that listener alone.
 
-use super::{Config, ConfigError, hints, table};
+use super::{Config, ConfigError, hints, sasl, table};
 
 const PREFIX: &str = "listener.name.";
 
 /// Whether some feature reads `key` for each listener.
 fn is_honoured(key: &str) -> bool {
-    const OTHERS: &[&str] = &[
-        "connections.max.reauth.ms",
-        "principal.builder.class",
-        "max.connections",
-        "max.connection.creation.rate",
-    ];
     (key.starts_with("ssl.") && table::broker_setting(key).is_some())
-        || key.starts_with("sasl.")
-        || key.contains(".sasl.")
-        || OTHERS.iter().any(|other| key.ends_with(other))
+        || sasl::is_per_listener(key)
+        || ["max.connections", "max.connection.creation.rate"].contains(&key)
 }
 
 pub(super) fn prefix(listener: &str) -> String {

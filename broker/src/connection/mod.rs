@@ -2,6 +2,7 @@
 
 mod affinity;
 mod frames;
+mod login;
 mod registry;
 mod replies;
 
@@ -25,7 +26,7 @@ use crate::{
     client_quota::{Admission, Throttle},
     platform::Socket,
     replication::{self, wire},
-    security::{Peer, Principal},
+    security::{Peer, Principal, sasl::Session},
     shard::{CoreId, Shard},
     transport::Stream,
 };
@@ -36,6 +37,8 @@ const MAY_PARK: [ApiKey; 3] = [ApiKey::FETCH, ApiKey::JOIN_GROUP, ApiKey::SYNC_G
 pub(crate) struct Connection {
     stream: Stream,
     peer: Peer,
+    /// Only on a SASL listener.
+    session: Option<Box<Session>>,
     unread: BytesMut,
     fetch_sessions: FetchSessions,
     throttle: Throttle,
@@ -73,6 +76,8 @@ pub(crate) enum Closed {
     NotInterBroker,
     #[error("it acts as a leader, but {0} lacks ClusterAction; add the nodes to super.users")]
     NotANode(Principal),
+    #[error("its SASL session has ended, and was not renewed")]
+    LoggedOut,
 }
 
 impl Connection {
@@ -86,16 +91,21 @@ impl Connection {
                 .accept(&owner.io, &owner.authorizer.audit, listener, socket)
                 .await;
             let Ok((stream, peer)) = accepted else { return };
-            let connection = Self {
+            let mut connection = Self {
                 stream,
                 peer,
+                session: None,
                 unread: BytesMut::new(),
                 fetch_sessions: FetchSessions::default(),
                 throttle: Throttle::default(),
                 leader: None,
                 _slot: slot,
             };
-            connection.start_on(&owner);
+            if connection.log_in(&owner).await {
+                connection.start_on(&owner);
+            } else {
+                connection.stream.close(&owner.io).await;
+            }
         });
     }
 
@@ -135,6 +145,12 @@ impl Connection {
         loop {
             replies.make_room().await?;
             let (frame, _) = replies.sending_during(frames.next(Sender::Leader)).await??;
+            if let Some(session) = &mut self.session
+                && session.intercepts(&frame, shard.io.now())
+            {
+                Box::pin(login::renew(shard, &self.peer, session, frame, &mut replies)).await?;
+                continue;
+            }
             let (header, body) = RequestHeader::decode(frame)?;
             check_node(shard, &self.peer, &header)?;
             replies.push(replication::begin_pushes(shard, leader, &header, body)?);
@@ -157,6 +173,13 @@ impl Connection {
                 }
                 let sender = if replies.is_empty() { Sender::QuietClient } else { Sender::Client };
                 let (frame, memory) = replies.sending_during(frames.next(sender)).await??;
+                if let Some(session) = &mut self.session
+                    && session.intercepts(&frame, shard.io.now())
+                {
+                    drop(memory);
+                    Box::pin(login::renew(shard, &self.peer, session, frame, &mut replies)).await?;
+                    continue;
+                }
                 let (header, body) = RequestHeader::decode(frame)?;
                 self.throttle.begin_request(shard, &self.peer, &header);
                 let only_core = if header.api_key == ApiKey::PRODUCE {

@@ -14,6 +14,7 @@ use corelane_quorum::{
     CreatedTopic, DeletedTopic, Election, IsrChange, MorePartitions, NewTopic, PartitionName,
     PartitionState, QuorumState, Reassignment, Refusal, Reply, Request, TopicRef,
     acl::{Acl, AclFilter},
+    scram::ScramChange,
     settings::SettingsChange,
 };
 
@@ -166,6 +167,13 @@ impl ControllerClient {
         let (broker, broker_epoch) = (self.broker, self.broker_epoch());
         let request = Request::AlterIsr { broker, broker_epoch, changes };
         match self.ask(io, request, DEFAULT_TIMEOUT_MS).await {
+            Reply::Each(results) => Ok(results),
+            other => Err(refusal_in(other)),
+        }
+    }
+
+    pub(crate) async fn alter_scram(&self, io: &Io, changes: Vec<ScramChange>) -> EachResult<()> {
+        match self.ask(io, Request::AlterScram(changes), DEFAULT_TIMEOUT_MS).await {
             Reply::Each(results) => Ok(results),
             other => Err(refusal_in(other)),
         }

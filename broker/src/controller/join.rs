@@ -6,6 +6,7 @@ use corelane_protocol::Uuid;
 use corelane_quorum::{
     Member, Stored,
     peer::{Frame, Hello, Status},
+    scram::ScramUsers,
 };
 
 use super::{
@@ -20,17 +21,18 @@ use crate::{
 const FIRST_REPORT: Duration = Duration::from_secs(1);
 const REPORT_EVERY: Duration = Duration::from_secs(10);
 
-/// `cluster_id` is the one that this node was formatted with.
+/// `cluster_id` and `first_users` are what this node was formatted with.
 pub(super) async fn found_or_join(
     io: &Io,
     config: &Config,
     cluster_id: Option<Uuid>,
+    first_users: &ScramUsers,
     peers: &mut Peers,
     events: &mut Receiver<Event>,
 ) -> Result<Stored, ControllerError> {
     if config.runs_alone() {
         let id = cluster_id.unwrap_or_else(|| io.random_uuid());
-        return Ok(Stored::founding(id, vec![member_of(peers.me())]));
+        return Ok(Stored::founding(id, vec![member_of(peers.me())]).with_users(first_users));
     }
     peers.set_status(Status { cluster_id, ..Status::default() });
     let (mut tick_at, mut report_at) = (io.now() + peers.tick_length, io.now() + FIRST_REPORT);
@@ -54,7 +56,7 @@ pub(super) async fn found_or_join(
         if let Some((given_id, members)) = founders(peers) {
             let id = given_id.unwrap_or_else(|| io.random_uuid());
             tracing::info!("founding cluster {id} with {} voter(s)", members.len());
-            return Ok(Stored::founding(id, members));
+            return Ok(Stored::founding(id, members).with_users(first_users));
         }
         if io.now() >= report_at {
             report_at = io.now() + REPORT_EVERY;

@@ -14,6 +14,7 @@ use corelane_protocol::Uuid;
 use corelane_quorum::{
     Member, SESSION_TICKS,
     peer::{Frame, Hello, Status},
+    scram::ScramUsers,
 };
 
 use super::{
@@ -99,6 +100,10 @@ impl Peers {
 
     pub fn me(&self) -> &Hello {
         &self.network.me
+    }
+
+    pub fn admit_users(&self, users: &ScramUsers) {
+        self.network.users.replace(users.clone());
     }
 
     pub fn is_empty(&self) -> bool {

@@ -125,9 +125,18 @@ pub(crate) async fn start(
     let mut peers = Peers::new(network, &config, accepting);
     let (log, stored) = match opened {
         Some(opened) if opened.1.has_joined() => opened,
-        _ => {
-            let joining =
-                join::found_or_join(&io, &config, dirs.cluster_id, &mut peers, &mut event_inbox);
+        formatted => {
+            let image = formatted.and_then(|(_, stored)| stored.snapshot.image().ok());
+            let users = image.map(|image| image.scram().clone()).unwrap_or_default();
+            peers.admit_users(&users);
+            let joining = join::found_or_join(
+                &io,
+                &config,
+                dirs.cluster_id,
+                &users,
+                &mut peers,
+                &mut event_inbox,
+            );
             let stored = joining.await?;
             (create_log(&io, dirs, &stored).await?, stored)
         }

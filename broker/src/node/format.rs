@@ -3,13 +3,17 @@
 use std::path::PathBuf;
 
 use corelane_protocol::{BrokerId, Uuid};
-use corelane_quorum::{Endpoint, Member, MemberId, Stored};
+use corelane_quorum::{
+    Endpoint, Member, MemberId, Stored,
+    scram::{DecoyKey, ScramReset, ScramUsers},
+};
 
 use super::data_dir::{DataDirError, open_data_dirs_with_id};
 use crate::{
-    config::{Address, Config},
+    config::{Address, Config, Secret},
     controller::{self, ControllerError},
     platform::Io,
+    security::sasl::parse_first_user,
 };
 
 #[derive(Debug)]
@@ -40,6 +44,8 @@ pub(crate) enum FormatError {
          the folder"
     )]
     OtherDirectory { dir: PathBuf, found: Uuid },
+    #[error("--add-scram: {0}")]
+    User(&'static str),
 }
 
 pub(crate) async fn format(
@@ -47,7 +53,9 @@ pub(crate) async fn format(
     config: &Config,
     cluster_id: Uuid,
     voters: FirstVoters,
+    users: &[Secret],
 ) -> Result<(), FormatError> {
+    let users = first_users(io, users, matches!(voters, FirstVoters::Listed(_)))?;
     let own_endpoint = || {
         let listener = config.controller_listener();
         let endpoint = listener.and_then(|it| config.controller_endpoint(it.port, &io.host_name()));
@@ -87,7 +95,14 @@ pub(crate) async fn format(
             Stored::founding(cluster_id, members)
         }
     };
-    Ok(controller::format(io, &mut dirs, cluster_id, &stored).await?)
+    Ok(controller::format(io, &mut dirs, cluster_id, &stored.with_users(&users)).await?)
+}
+
+fn first_users(io: &Io, given: &[Secret], is_provisional: bool) -> Result<ScramUsers, FormatError> {
+    let users = given.iter().map(|text| parse_first_user(text.expose(), io.random_uuid()));
+    let credentials: Vec<_> = users.collect::<Result<_, _>>().map_err(FormatError::User)?;
+    let decoy_key = DecoyKey(if credentials.is_empty() { Uuid::ZERO } else { io.random_uuid() });
+    Ok(ScramReset { credentials, decoy_key, is_provisional }.into())
 }
 
 fn voter(id: MemberId, endpoint: Endpoint) -> Member {

@@ -37,6 +37,8 @@ pub(crate) enum NodeError {
         "cannot listen on {address}: {source}; stop whatever uses that port, or change listeners"
     )]
     Listen { address: String, source: io::Error },
+    #[error("OAUTHBEARER has no keys: {0}; check sasl.oauthbearer.jwks.endpoint.url")]
+    TokenKeys(io::Error),
     #[error("cannot start {name}: {source}")]
     Core { name: String, source: io::Error },
     #[error(
@@ -48,6 +50,7 @@ pub(crate) enum NodeError {
 /// Runs a node on the controller core until a signal stops it.
 pub(crate) async fn run(io: Io, config: Arc<Config>, layout: Layout) -> Result<(), NodeError> {
     let transport = Transport::start(&io, &config).await?;
+    transport.logins.start(&io).await.map_err(NodeError::TokenKeys)?;
     // Early, so that a port in use leaves the folders untouched.
     let listeners = Listeners::bind(&io, &config).await?;
     let mut listening = Listening { broker: listeners.advertised(&io, &config), controller: None };

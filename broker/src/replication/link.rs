@@ -23,6 +23,7 @@ use super::{
 use crate::{
     partition::Partition,
     platform::{Instant, Io, sync::Notify},
+    security::sasl::Renewal,
     transport::{Plane, Stream},
 };
 
@@ -131,10 +132,11 @@ impl Link {
                 self.with(|state| {
                     (state.connected, state.last_heard) = (Some(epoch), Some(self.io().now()))
                 });
-                let throttled = Throttled::default();
+                let (throttled, renewal) = (Throttled::default(), Renewal::default());
                 let work = self
                     .send(&stream)
-                    .or(self.receive(&stream, &mut unread))
+                    .or(self.receive(&stream, &mut unread, &renewal))
+                    .or(renewal.run(self.io(), &stream, |frame| self.send_aside(frame)))
                     .or(self.feed(&throttled))
                     .or(throttled.feed(self.io(), &self))
                     .or(self.watch(epoch));
@@ -209,10 +211,23 @@ impl Link {
         }
     }
 
-    async fn receive(self: &Rc<Self>, stream: &Stream, unread: &mut BytesMut) -> io::Result<()> {
+    fn send_aside(&self, frame: Bytes) {
+        self.with(|state| state.outbox.add_aside(frame));
+        self.has_unsent.notify_all();
+    }
+
+    async fn receive(
+        self: &Rc<Self>,
+        stream: &Stream,
+        unread: &mut BytesMut,
+        renewal: &Renewal,
+    ) -> io::Result<()> {
         loop {
-            let statuses: Vec<Status> =
-                unseal(&self.next_answer(stream, unread).await?).map_err(io::Error::other)?;
+            let answer = self.next_answer(stream, unread).await?;
+            let statuses: Vec<Status> = match unseal(&answer) {
+                Err(_) if renewal.takes(&answer) => continue,
+                statuses => statuses.map_err(io::Error::other)?,
+            };
             let (origins, is_hungry) = self.with(|state| {
                 state.last_heard = Some(self.io().now());
                 let is_hungry = !state.hungry.is_empty() || !state.outbox.has_room_to_catch_up();

@@ -90,6 +90,11 @@ impl Outbox {
         pushes.clear();
     }
 
+    /// A whole frame whose answer is not a push's.
+    pub(super) fn add_aside(&mut self, frame: Bytes) {
+        self.unsent.push(frame);
+    }
+
     pub(super) fn take_unsent(&mut self, pieces: &mut Vec<Bytes>) {
         if !self.draft.pushes.is_empty() {
             self.end_request();

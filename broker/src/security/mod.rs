@@ -4,6 +4,7 @@ mod audit;
 mod authorizer;
 mod peer;
 mod policy;
+pub(crate) mod sasl;
 
 #[allow(unused_imports)]
 pub(crate) use self::peer::{Peer, Principal};

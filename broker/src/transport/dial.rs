@@ -29,7 +29,8 @@ impl Transport {
             Plane::Controllers => self.config.controller_listener_name(),
         };
         let socket = io.connect(host, port).await?;
-        let stream = self.encrypt_dialled(io, listener, host, socket).await?;
+        let mut stream = self.encrypt_dialled(io, listener, host, socket).await?;
+        self.logins.log_in(io, listener, &mut stream).await?;
         Ok(stream)
     }
 

@@ -14,14 +14,18 @@ use self::certificates::Certificates;
 #[allow(unused_imports)]
 pub(crate) use self::tls::{TlsError, client_config, server_name};
 pub(crate) use self::{
-    certificates::CertificateError, dial::Plane, stream::Stream, tls::TlsPolicy,
+    certificates::CertificateError,
+    dial::Plane,
+    stream::Stream,
+    tls::{TlsPolicy, trusted_certificates},
 };
-use crate::{config::Config, platform::Io};
+use crate::{config::Config, platform::Io, security::sasl::Logins};
 
 /// What a node needs to take and to make connections. All its cores share one.
 pub(crate) struct Transport {
     config: Arc<Config>,
     certificates: Arc<Certificates>,
+    pub(crate) logins: Logins,
     /// When a failed call was last warned about, by the wall clock.
     warned_at_ms: AtomicI64,
 }
@@ -32,7 +36,13 @@ impl Transport {
         config: &Arc<Config>,
     ) -> Result<Arc<Self>, CertificateError> {
         let certificates = Certificates::load(io, config).await?;
-        Ok(Arc::new(Self { config: config.clone(), certificates, warned_at_ms: AtomicI64::new(0) }))
+        let logins = config.logins().expect("loading the settings has checked them");
+        Ok(Arc::new(Self {
+            config: config.clone(),
+            certificates,
+            logins,
+            warned_at_ms: AtomicI64::new(0),
+        }))
     }
 
     /// Takes note of settings that were changed while running.

@@ -5,7 +5,10 @@ use std::{io, net::SocketAddr};
 use bytes::{Bytes, BytesMut};
 
 use super::tls::{MAX_CONTENT_BYTES, MAX_RECORD_BYTES, Session};
-use crate::platform::{File, Io, Socket};
+use crate::{
+    platform::{File, Io, Socket},
+    security::sasl::Lease,
+};
 
 /// It takes one receive and one send at a time, and may move to another core while it has neither.
 /// After one of them has failed or was dropped, it is only good for closing.
@@ -13,15 +16,17 @@ pub(crate) struct Stream {
     socket: Socket,
     /// Its futures are boxed, so that those of plain connections stay small.
     tls: Option<Box<Session>>,
+    /// Set if this node has logged in on it for a limited time.
+    pub(crate) lease: Option<Lease>,
 }
 
 impl Stream {
     pub(crate) fn plain(socket: Socket) -> Self {
-        Self { socket, tls: None }
+        Self { socket, tls: None, lease: None }
     }
 
     pub(super) fn encrypted(socket: Socket, session: Box<Session>) -> Self {
-        Self { socket, tls: Some(session) }
+        Self { socket, tls: Some(session), lease: None }
     }
 
     /// For ending the connection from elsewhere. Bytes must go through the stream.

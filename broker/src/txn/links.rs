@@ -64,7 +64,10 @@ impl Links {
 impl Pool {
     async fn exchange(&self, shard: &Shard, peer: &Broker, request: Bytes) -> io::Result<Bytes> {
         let _turn = self.turns.acquire(1).await;
-        let kept = self.idle.borrow_mut().pop();
+        // A new connection costs little more than renewing an idle one's login would.
+        let is_due =
+            |stream: &Stream| stream.lease.as_ref().is_some_and(|it| it.is_due(shard.io.now()));
+        let kept = std::iter::from_fn(|| self.idle.borrow_mut().pop()).find(|it| !is_due(it));
         if let Some(stream) = kept {
             match self.exchange_on(&shard.io, stream, request.clone()).await {
                 Ok(reply) => return Ok(reply),

@@ -7,7 +7,9 @@ use rkyv::{Archive, Deserialize, Serialize};
 use crate::{
     Endpoint, FormatError, Image, Record,
     archived::{AsBrokerId, AsUuid},
-    record, seal, unseal,
+    record,
+    scram::ScramUsers,
+    seal, unseal,
 };
 
 /// A node that comes back with an empty disk has a new directory id, and so is a new member.
@@ -128,6 +130,14 @@ impl Stored {
     pub fn unjoined(cluster_id: Uuid) -> Self {
         let data = seal(&Image::empty(cluster_id).to_records());
         Self::from_snapshot(Snapshot { index: 0, term: 0, members: Vec::new(), data })
+    }
+
+    /// Gives a new cluster its first SCRAM credentials.
+    pub fn with_users(mut self, users: &ScramUsers) -> Self {
+        let mut image = self.snapshot.image().expect("a new cluster's snapshot is valid");
+        image.replay(Record::ScramReset(users.to_reset())).expect("a reset fits any image");
+        self.snapshot.data = seal(&image.to_records());
+        self
     }
 
     /// Only for a node that has never voted.

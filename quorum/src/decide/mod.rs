@@ -12,6 +12,7 @@ mod leadership;
 mod members;
 mod placement;
 mod reassign;
+mod scram;
 mod settings;
 
 use corelane_protocol::{BrokerId, ErrorCode, TopicId};
@@ -75,6 +76,8 @@ pub(crate) fn decide(image: &Image, request: &Request, context: Context) -> (Vec
         Request::DeleteAcls(filters) => acls::delete(&mut draft, filters),
         Request::AlterClientQuotas(changes) => client_quotas::decide(&mut draft, changes),
         Request::ListReassignments => Ok(reassign::list(image)),
+        Request::AlterScram(changes) => scram::alter(&mut draft, changes, context),
+        Request::SettleScram => Ok(scram::settle(&mut draft)),
         Request::AddVoter(member) => members::add_voter(&mut draft, member),
         Request::RemoveVoter(id) => members::remove_voter(&mut draft, *id),
         Request::RenewMember { member, is_caught_up } => {

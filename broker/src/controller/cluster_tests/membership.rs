@@ -21,7 +21,7 @@ const CLUSTER: Uuid = Uuid([7; 16]);
 fn format_node(cluster: &Cluster, node: i32, id: Uuid, voters: FirstVoters) -> Result<(), String> {
     let config = cluster.config(node, COMBINED);
     let formatted = cluster.host(node).start(async move |io| {
-        format(&io, &config, id, voters).await.map_err(|error| error.to_string())
+        format(&io, &config, id, voters, &[]).await.map_err(|error| error.to_string())
     });
     cluster.sim.run(formatted).unwrap()
 }

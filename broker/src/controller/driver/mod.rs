@@ -277,6 +277,7 @@ impl Driver {
 
     fn publish(&mut self) {
         let image = self.node.image();
+        self.peers.admit_users(image.scram());
         self.authorizer.follow(image.acls());
         if self.broker.as_ref().is_some_and(|broker| broker.may_see(image)) {
             self.authorizer.mark_loaded();

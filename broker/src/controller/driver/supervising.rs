@@ -28,6 +28,7 @@ impl Driver {
         let reports = self.log_reports();
         requests.extend((!reports.is_empty()).then_some(Request::ElectLongestLogs(reports)));
         requests.extend(self.renewals(&image));
+        requests.extend(image.scram().is_provisional().then_some(Request::SettleScram));
         if self.config.auto_leader_rebalance_enable && self.io.now() >= self.rebalance_at {
             self.rebalance_at = self.io.now() + self.config.rebalance_interval();
             let is_cluster = image.brokers().nth(1).is_some();

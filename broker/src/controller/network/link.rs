@@ -12,9 +12,10 @@ use futures_lite::future;
 
 use super::{
     Network, NetworkEvent,
+    caller::Caller,
     wire::{self, MAX_PEERS_FRAME_BYTES, PEER_API, Reader},
 };
-use crate::{platform::sync::Notify, security::Peer, transport::Stream};
+use crate::{platform::sync::Notify, security::sasl::Renewal, transport::Stream};
 
 /// A peer that falls this far behind in reading is cut off, and starts over when it reconnects.
 const MAX_UNSENT_BYTES: usize = 64 << 20;
@@ -37,15 +38,21 @@ struct Outbox {
     closed: Notify,
 }
 
+impl Outbox {
+    fn push(&self, frame: Bytes) {
+        self.bytes.set(self.bytes.get() + frame.len());
+        self.frames.borrow_mut().push(frame);
+        self.filled.notify_all();
+    }
+}
+
 impl Link {
     pub fn send(&self, frame: &Frame) {
         let (outbox, frame) = (&self.outbox, wire::encode(self.version, &seal(frame)));
         if outbox.bytes.get() > MAX_UNSENT_BYTES {
             return self.close();
         }
-        outbox.bytes.set(outbox.bytes.get() + frame.len());
-        outbox.frames.borrow_mut().push(frame);
-        outbox.filled.notify_all();
+        outbox.push(frame);
     }
 
     pub fn close(&self) {
@@ -67,7 +74,7 @@ pub(super) async fn run(
     stream: &Stream,
     mut reader: Reader,
     peer: corelane_quorum::peer::Hello,
-    caller: Option<&Peer>,
+    mut caller: Option<Caller>,
 ) -> io::Result<()> {
     let id = network.links_opened.replace(network.links_opened.get() + 1);
     let version = peer.highest_version.min(network.me.highest_version);
@@ -75,13 +82,26 @@ pub(super) async fn run(
     let link = Link { id, version, outbox: outbox.clone() };
     network.report(NetworkEvent::Opened { peer, link, was_dialled: caller.is_none() });
 
+    let renewal = Renewal::default();
     let read = async {
         loop {
-            let (header, body) = reader.next(MAX_PEERS_FRAME_BYTES).await?;
+            let frame = reader.next_frame(MAX_PEERS_FRAME_BYTES).await?;
+            if let Some(caller) = &mut caller
+                && let Some(answer) = caller.renew(network, &frame).await
+            {
+                if answer.closes || outbox.bytes.get() > MAX_UNSENT_BYTES {
+                    return Err(io::ErrorKind::PermissionDenied.into());
+                }
+                outbox.push(answer.reply);
+                continue;
+            } else if renewal.takes(&frame) {
+                continue;
+            }
+            let (header, body) = wire::decode(frame)?;
             if (header.api_key, header.api_version) != (PEER_API, version) {
                 return Err(wire::invalid("a frame has the wrong API key or version"));
             }
-            caller.map_or(Ok(()), |caller| network.check_node(caller))?;
+            caller.as_ref().map_or(Ok(()), |caller| network.check_node(&caller.peer))?;
             let room = network.unread.acquire(body.len()).await;
             let frame = Box::new(unseal(&body).map_err(wire::invalid)?);
             network.report(NetworkEvent::Received { from, link: id, frame, _room: room });
@@ -103,7 +123,8 @@ pub(super) async fn run(
         }
         Ok(())
     };
-    let outcome = future::or(closed, future::or(read, write)).await;
+    let renew = renewal.run(&network.io, stream, |frame| outbox.push(frame));
+    let outcome = future::or(closed, future::or(read, future::or(write, renew))).await;
     stream.shutdown();
     network.report(NetworkEvent::Closed { from, link: id });
     outcome

@@ -3,21 +3,33 @@
 //! Every node keeps a connection to every controller that it knows of. So a new leader can reach
 //! everyone at once, and a process that dies is missed by all.
 
+mod caller;
 mod link;
 mod wire;
 
-use std::{cell::Cell, io, net::SocketAddr, rc::Rc, sync::Arc, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    io,
+    net::SocketAddr,
+    rc::Rc,
+    sync::Arc,
+    time::Duration,
+};
 
 use bytes::Bytes;
 use corelane_protocol::{Encoder, RequestHeader, Uuid};
 use corelane_quorum::{
     peer::{Frame, Hello},
+    scram::ScramUsers,
     seal, unseal,
 };
 use futures_lite::future;
 
 pub(super) use self::link::{Link, LinkId};
-use self::wire::{MAX_STRANGERS_FRAME_BYTES, PEER_API, Reader};
+use self::{
+    caller::Caller,
+    wire::{MAX_STRANGERS_FRAME_BYTES, PEER_API, Reader},
+};
 use super::{ControllerClient, Event};
 use crate::{
     api,
@@ -73,6 +85,8 @@ pub(super) struct Task {
 pub(super) struct Network {
     pub io: Io,
     pub me: Hello,
+    /// Those of the newest image, or those that the node was formatted with.
+    pub users: RefCell<ScramUsers>,
     transport: Arc<Transport>,
     session_timeout: Duration,
     events: Sender<Event>,
@@ -94,6 +108,7 @@ impl Network {
         Rc::new(Self {
             io,
             me,
+            users: RefCell::default(),
             transport,
             session_timeout,
             events,
@@ -230,28 +245,41 @@ impl Network {
         listener: Arc<str>,
         client: &ControllerClient,
     ) -> io::Result<()> {
-        let Ok((stream, caller)) =
+        let Ok((stream, peer)) =
             self.transport.accept(&self.io, &self.authorizer.audit, listener, socket).await
         else {
             return Ok(());
         };
         let stream = &Rc::new(stream);
         let (mut reader, mut replies) = (Reader::new(&self.io, stream), Encoder::new());
-        let mut patience = self.session_timeout;
+        let Some(mut caller) = Caller::admit(self, client, peer, stream, &mut reader).await else {
+            stream.close(&self.io).await;
+            return Ok(());
+        };
+        let mut patience =
+            if caller.has_logged_in() { IDLE_TOOL_TIMEOUT } else { self.session_timeout };
         loop {
-            let (header, body) =
-                self.within(patience, reader.next(MAX_STRANGERS_FRAME_BYTES)).await?;
+            let frame = self.within(patience, reader.next_frame(MAX_STRANGERS_FRAME_BYTES)).await?;
+            if let Some(answer) = caller.renew(self, &frame).await {
+                let mut reply = Vec::from_iter(Some(answer.reply).filter(|it| !it.is_empty()));
+                self.within(patience, stream.send(&self.io, &mut reply, false)).await?;
+                match answer.closes {
+                    true => return Ok(()),
+                    false => continue,
+                }
+            }
+            let (header, body) = wire::decode(frame)?;
             if header.api_key == PEER_API {
                 let peer = read_hello(&header, &body)?;
                 // Only nodes were told this incarnation, and it earns nothing but the greeting.
                 if peer.incarnation == self.me.incarnation {
                     return self.send_hello(stream).await;
                 }
-                self.check_node(&caller)?;
+                self.check_node(&caller.peer)?;
                 self.send_hello(stream).await?;
-                return link::run(self, stream, reader, peer, Some(&caller)).await;
+                return link::run(self, stream, reader, peer, Some(caller)).await;
             }
-            let access = self.authorizer.access(&caller, header.api_key);
+            let access = self.authorizer.access(&caller.peer, header.api_key);
             let answered =
                 api::answer_on_controller(&self.io, client, access, &header, body, &mut replies);
             answered.await.map_err(wire::invalid)?;

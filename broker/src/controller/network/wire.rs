@@ -28,10 +28,14 @@ pub(super) fn encode(version: i16, sealed: &[u8]) -> Bytes {
     frame.freeze()
 }
 
+pub(super) fn decode(frame: Bytes) -> io::Result<(RequestHeader, Bytes)> {
+    RequestHeader::decode(frame).map_err(invalid)
+}
+
 pub(super) struct Reader {
     io: Io,
     stream: Rc<Stream>,
-    buffer: BytesMut,
+    pub buffer: BytesMut,
 }
 
 impl Reader {
@@ -40,6 +44,10 @@ impl Reader {
     }
 
     pub async fn next(&mut self, max_bytes: usize) -> io::Result<(RequestHeader, Bytes)> {
+        decode(self.next_frame(max_bytes).await?)
+    }
+
+    pub async fn next_frame(&mut self, max_bytes: usize) -> io::Result<Bytes> {
         self.fill(SIZE_BYTES).await?;
         let size = self.buffer.get_u32() as usize;
         if size > max_bytes {
@@ -51,7 +59,7 @@ impl Reader {
             // Lets the large allocation go with the frame.
             self.buffer = BytesMut::from(&self.buffer[..]);
         }
-        RequestHeader::decode(frame).map_err(invalid)
+        Ok(frame)
     }
 
     /// Memory follows the bytes that arrive, not the size that is claimed.

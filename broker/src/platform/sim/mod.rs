@@ -234,6 +234,11 @@ impl Sim {
         self.change_link(from, to, |link| *link = network::Link::default());
     }
 
+    /// How many connections to this port have been tried, on any host.
+    pub fn connections_made_to(&self, port: u16) -> usize {
+        lock(&self.world.network).connects_by_port.get(&port).copied().unwrap_or(0)
+    }
+
     /// Resets every connection between the two hosts, at both ends.
     pub fn reset_connections(&self, one: &str, other: &str) {
         let (one, other) = (self.index_of(one), self.index_of(other));

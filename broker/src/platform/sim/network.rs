@@ -116,6 +116,7 @@ struct Listening {
 pub(super) struct Network {
     pub trace: u64,
     pub ends: BTreeMap<EndId, End>,
+    pub connects_by_port: BTreeMap<u16, usize>,
     now: Instant,
     rng: fastrand::Rng,
     last_id: u64,
@@ -133,6 +134,7 @@ impl Network {
         Self {
             trace: 0,
             ends: BTreeMap::new(),
+            connects_by_port: BTreeMap::new(),
             now,
             rng,
             last_id: 0,
@@ -298,6 +300,7 @@ impl Network {
     }
 
     pub fn connect(&mut self, host: usize, peer: Address) -> EndId {
+        *self.connects_by_port.entry(peer.1).or_default() += 1;
         let id = self.new_id();
         let port = u16::MAX - (id / 2 % 16_384) as u16;
         self.ends.insert(id, End::new((host, port), peer));

@@ -1,6 +1,7 @@
 mod compaction_model;
 mod failover;
 mod log_model;
+mod logins;
 mod random;
 mod replication;
 mod retention;

@@ -39,6 +39,14 @@ pub(crate) fn client_config(
     Ok(Context::new(&settings, &StoreFiles::read(&settings)?)?.client)
 }
 
+/// What a client with these Kafka properties trusts. Blocks.
+pub(crate) fn trusted_certificates(
+    property: &dyn Fn(&str) -> Option<String>,
+) -> Result<Vec<stores::Certificate>, TlsError> {
+    let settings = TlsSettings::of_client(property).map_err(TlsError)?;
+    stores::trusted(&settings, StoreFiles::read(&settings)?.trust.as_deref()).map_err(TlsError)
+}
+
 /// What the certificate of the server at `host` must name.
 pub(crate) fn server_name(host: &str) -> Result<ServerName<'static>, TlsError> {
     let without_zone = host.split_once('%').map_or(host, |(address, _)| address);

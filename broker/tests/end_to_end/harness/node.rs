@@ -11,7 +11,10 @@ use kafka_protocol::messages::{ApiVersionsRequest, MetadataRequest};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use super::{Client, Hosted, Port, Process, Shape, against_kafka, java, wait_until};
+use super::{
+    ADMIN, Client, Hosted, NONE, Port, Process, Shape, against_kafka, java, password_of,
+    plain_message, wait_until,
+};
 
 pub const NODE_ID: i32 = 7;
 /// For tests that format a node. Otherwise Corelane draws an id.
@@ -29,6 +32,7 @@ pub enum Roles {
 pub struct Node {
     pub id: i32,
     pub roles: Roles,
+    pub(super) logs_in: bool,
     process: Option<Process>,
     is_up: bool,
     earlier_logs: String,
@@ -53,6 +57,7 @@ impl Node {
         let mut node = Self {
             id,
             roles,
+            logs_in: false,
             process: None,
             is_up: false,
             earlier_logs: String::new(),
@@ -174,7 +179,7 @@ impl Node {
                     .and_then(|mut client| client.try_call(0, &ApiVersionsRequest::default()))
                     .is_ok(),
                 _ => self
-                    .connect(self.address())
+                    .try_client()
                     .and_then(|mut client| client.try_call(12, &request))
                     .is_ok_and(|reply| reply.brokers.iter().any(|it| it.port == port)),
             }
@@ -263,7 +268,16 @@ impl Node {
     }
 
     pub fn client(&self) -> Client {
-        self.connect(self.address()).unwrap()
+        self.try_client().unwrap()
+    }
+
+    pub fn try_client(&self) -> io::Result<Client> {
+        let mut client = self.connect(self.address())?;
+        if self.logs_in {
+            let reply = client.try_log_in("PLAIN", &plain_message(ADMIN, &password_of(ADMIN)))?;
+            assert_eq!(reply.error_code, NONE, "{:?}", reply.error_message);
+        }
+        Ok(client)
     }
 
     /// To one of its listeners, without logging in.
