@@ -1,5 +1,6 @@
 //! A thread-per-core message broker that speaks the Apache Kafka protocol.
 
+mod admin;
 mod api;
 pub mod cli;
 mod client_quota;

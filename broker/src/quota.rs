@@ -17,6 +17,10 @@ impl Quota {
         Self(Arc::new(AtomicUsize::new(units)))
     }
 
+    pub(crate) fn available(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+
     pub(crate) fn claim(&self) -> Option<Claim> {
         let taken =
             self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1));

@@ -23,7 +23,7 @@ pub use log::{Compacted, FileRange, LastStop, Log, ReadLimit, Slice, TimedOffset
 pub use names::PartitionId;
 pub use small_file::{UNFINISHED_SUFFIX, read_whole, replace_whole};
 pub use state::{
-    LogSettings, LogState, ProducerSummary, SequenceCheck,
+    LogSettings, LogState, MAX_PRODUCERS, ProducerSummary, SequenceCheck,
     compaction::{CompactionMarks, CompactionRules},
     transactions::{Aborted, OpenTransaction},
 };

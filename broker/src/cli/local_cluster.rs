@@ -9,7 +9,10 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
 
 use super::{log_options::LogOptions, start::StartError};
-use crate::platform::{self, CoreSpec, EngineChoice, Io};
+use crate::{
+    config::Address,
+    platform::{self, CoreSpec, EngineChoice, Io},
+};
 
 pub(super) const MAX_NODES: u16 = 9;
 const MAX_VOTERS: u16 = 5;
@@ -97,6 +100,11 @@ impl LocalCluster<'_> {
             ("controller.quorum.voters", voters.join(",")),
             ("log.dirs", dirs.join(",")),
         ]);
+        let given_admin = self.overrides.iter().rfind(|(key, _)| key == "admin.listener");
+        if let Some(first) = given_admin.and_then(|(_, address)| Address::parse(address.trim())) {
+            let port = if first.port == 0 { 0 } else { first.port.saturating_add(node - 1) };
+            settings.push(("admin.listener", Address { port, ..first }.to_string()));
+        }
         settings
     }
 }

@@ -5,6 +5,7 @@ mod format;
 mod local_cluster;
 mod log_options;
 mod start;
+mod top;
 
 use std::process::ExitCode;
 
@@ -29,6 +30,8 @@ enum Command {
     Start(start::Arguments),
     /// Give a node's folders their cluster id ahead of its first start, which is optional
     Format(format::Arguments),
+    /// Watch a node's cores, hottest partitions, latency and lag
+    Top(top::Arguments),
 }
 
 /// Runs the command that the process's arguments name.
@@ -43,6 +46,7 @@ pub fn main() -> ExitCode {
             log.start(None);
             format::run(arguments)
         }
+        Command::Top(arguments) => return top::main(arguments),
     };
     let code = match outcome {
         Ok(()) => ExitCode::SUCCESS,

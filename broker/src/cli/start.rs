@@ -83,9 +83,14 @@ pub(super) fn run(arguments: &Arguments, log: LogOptions) -> Result<(), StartErr
         local_cluster::end_with_launcher()?;
     }
     let variables = if *environment { environment::variables()? } else { Vec::new() };
-    let config =
+    let mut config =
         load_config_then(file.as_deref(), variables, overrides, |it| log.follow_settings(it))?;
     let cluster_id = if *environment { environment::cluster_id()? } else { None };
+    if let Some(node) = launched_as.filter(|_| !config.is_given("admin.listener"))
+        && let Some(address) = &mut config.admin.listener
+    {
+        address.port = address.port.saturating_add(node.saturating_sub(1));
+    }
     let config = Arc::new(config);
     let layout = Layout::plan(&config, &platform::available_cpus())?;
     let (engine, controller) = (config.io_engine, layout.controller.clone());

@@ -182,6 +182,7 @@ impl Connection {
                 }
                 let (header, body) = RequestHeader::decode(frame)?;
                 self.throttle.begin_request(shard, &self.peer, &header);
+                shard.io.name_task(header.api_key.name());
                 let only_core = if header.api_key == ApiKey::PRODUCE {
                     self.throttle.charge(shard, Measure::ProducedBytes, body.len() as f64);
                     let begin = || api::begin_produce(shard, &self.peer, &header, body, memory);
@@ -206,6 +207,7 @@ impl Connection {
                     self.leader = Some((leader, welcome));
                     return Ok(core);
                 } else {
+                    let began = shard.io.now();
                     // As in Kafka, any other request sees the effects of all before it.
                     replies.drain().await?;
                     // A parked request must not keep memory from others.
@@ -220,6 +222,7 @@ impl Connection {
                     );
                     let only_core = Box::pin(answering).await?;
                     drop(memory);
+                    shard.requests.record(header.api_key, shard.io.precise_now() - began);
                     replies.flush().await?;
                     only_core
                 };

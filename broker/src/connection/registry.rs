@@ -48,6 +48,10 @@ impl Connections {
         (self.memory.used() + self.read_ahead.used(), self.memory.total() + self.read_ahead.total())
     }
 
+    pub(crate) fn count(&self) -> usize {
+        self.open.borrow().iter().filter(|activity| activity.strong_count() > 0).count()
+    }
+
     /// The connection is watched for as long as the result lives.
     pub(super) fn register(shard: &Rc<Shard>, socket: &Socket) -> Rc<Activity> {
         let activity = Rc::new(Activity {

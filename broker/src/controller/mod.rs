@@ -8,6 +8,7 @@ mod driver;
 mod join;
 mod metadata_log;
 mod network;
+mod onlooker;
 mod peers;
 mod published;
 mod start;
@@ -21,6 +22,7 @@ use corelane_quorum::{Broker, Image, LogPosition, peer::Phase};
 use self::{client::Command, driver::Written, network::NetworkEvent, published::Published};
 pub(crate) use self::{
     client::ControllerClient,
+    onlooker::{Onlooker, QuorumStatus},
     start::{ControllerError, Listening, format, start},
 };
 use crate::{

@@ -4,12 +4,13 @@ use std::cell::{Cell, RefCell};
 
 use corelane_quorum::{Image, LogPosition, Reply, peer::Phase};
 
-use super::{ControllerError, client::Asker};
+use super::{ControllerError, QuorumStatus, client::Asker};
 use crate::platform::sync::Notify;
 
 #[derive(Default)]
 pub(super) struct Published {
     pub phase: Cell<Phase>,
+    pub quorum: Cell<QuorumStatus>,
     pub logs: RefCell<Vec<LogPosition>>,
     /// The newest committed image, until it is taken.
     image: RefCell<Option<Image>>,
@@ -44,6 +45,10 @@ impl Published {
         self.applied.replace(Some(image.clone()));
         self.release_replies();
         self.changed.notify_all();
+    }
+
+    pub fn applied(&self) -> Option<Image> {
+        self.applied.borrow().clone()
     }
 
     pub fn applied_is(&self, matches: impl FnOnce(&Image) -> bool) -> bool {

@@ -67,6 +67,12 @@ impl<M: Machine> Default for Registry<M> {
     }
 }
 
+impl<M: Machine> Registry<M> {
+    pub(crate) fn loaded(&self) -> Vec<Rc<Coordinator<M>>> {
+        self.0.borrow().values().cloned().collect()
+    }
+}
+
 impl<M: Machine> Coordinator<M> {
     /// The coordinator on a partition of this core.
     pub(crate) fn of(shard: &Shard, id: PartitionId) -> Result<Rc<Self>, ErrorCode> {

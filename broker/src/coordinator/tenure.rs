@@ -83,6 +83,11 @@ impl<M: Machine> Coordinator<M> {
         self.partition.leader_epoch() == Some(self.epoch)
     }
 
+    /// For metrics, which may show what is not committed yet.
+    pub(crate) fn peek<R>(&self, look: impl FnOnce(&M) -> R) -> R {
+        self.with(|state| look(&state.machine))
+    }
+
     /// Decides, and gives the result once all that it rests on is committed. After an error the
     /// decision may still take effect.
     pub(crate) async fn run<R>(

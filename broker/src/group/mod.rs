@@ -11,6 +11,7 @@ mod membership;
 mod migration;
 mod offsets;
 mod record;
+mod sample;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,7 @@ pub(crate) use self::{
     commits::{Commit, NewOffset},
     consumer::pattern::Pattern,
     membership::{Client, Identity, Join},
+    sample::GroupSample,
 };
 use self::{context::Context, entry::Group, record::Record, settings::Settings};
 use crate::{
@@ -38,8 +40,6 @@ use crate::{
     coordinator::{self, Coordinators, InternalTopic, Machine, Registry},
 };
 
-/// For one partition of the topic.
-const MAX_GROUPS: usize = 20_000;
 /// What a record's key can hold. Only a name whose bad UTF-8 was replaced can be longer.
 const MAX_ID_BYTES: usize = i16::MAX as usize;
 
@@ -161,7 +161,7 @@ impl Groups {
             if id.len() > MAX_ID_BYTES {
                 return Err(ErrorCode::INVALID_GROUP_ID);
             }
-            if self.groups.len() >= MAX_GROUPS {
+            if self.groups.len() >= self.settings.max_groups {
                 return Err(ErrorCode::POLICY_VIOLATION);
             }
             self.groups.insert(id.into(), Group::default());

@@ -16,6 +16,7 @@ pub(super) const MAX_MEMBER_BYTES: usize = 1 << 20;
 pub(super) const MAX_GROUP_BYTES: usize = 16 << 20;
 
 pub(super) struct Settings {
+    pub max_groups: usize,
     pub min_session_ms: i32,
     pub max_session_ms: i32,
     pub initial_delay_ms: i32,
@@ -41,6 +42,7 @@ impl Settings {
         let assignors = config.group_consumer_assignors.iter();
         Self {
             has_authorizer: config.access.has_authorizer(),
+            max_groups: config.offsets_topic_max_groups,
             min_session_ms: config.group_min_session_timeout_ms,
             max_session_ms: config.group_max_session_timeout_ms,
             initial_delay_ms: config.group_initial_rebalance_delay_ms,

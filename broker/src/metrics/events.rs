@@ -1,7 +1,5 @@
 //! Counts of events that are too rare to need a counter on each core.
 
-#![allow(dead_code, reason = "the admin listener will serve them")]
-
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub(crate) struct Counter(AtomicU64);
@@ -50,6 +48,15 @@ events! {
     THROTTLED_REQUESTS: "throttled_requests";
     /// The delays that client quotas imposed, in milliseconds.
     THROTTLED_MS: "throttled_milliseconds";
+
+    /// Replicas that left the in-sync set of a partition that this node leads.
+    ISR_SHRINKS: "isr_shrinks";
+    /// Replicas that joined it.
+    ISR_EXPANSIONS: "isr_expansions";
+    /// Times that this node took over the lead of a partition.
+    ELECTIONS: "leader_elections";
+    /// Those of them in which it may have lacked committed records.
+    UNCLEAN_ELECTIONS: "unclean_leader_elections";
 
     /// Passes of the cleaner over a partition.
     CLEANER_PASSES: "cleaner_passes";

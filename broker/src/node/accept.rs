@@ -27,7 +27,7 @@ pub(super) async fn bind(io: &Io, wanted: &config::Listener) -> Result<Listener,
 }
 
 /// The kernel takes a killed node's rings apart in the background, and they hold its port until then.
-async fn listen_once_free(io: &Io, host: &str, port: u16) -> io::Result<Listener> {
+pub(crate) async fn listen_once_free(io: &Io, host: &str, port: u16) -> io::Result<Listener> {
     let deadline = io.now() + LONGEST_WAIT_FOR_PORT;
     loop {
         match io.listen(host, port).await {

@@ -9,7 +9,12 @@ use super::{
     NodeError, accept::Listeners, cores::RunningCores, data_dir::DataDirs, layout::Layout,
     leftovers::Leftovers, placement::Placement, signalled, undecided::Undecided,
 };
-use crate::{config::Config, controller::Controller, platform::Io};
+use crate::{
+    admin::{Admin, Stage},
+    config::Config,
+    controller::Controller,
+    platform::Io,
+};
 
 /// Rings, listeners, locks, journals, the metadata log and short-lived opens.
 const OTHER_FILES_PER_CORE: usize = 32;
@@ -21,6 +26,7 @@ pub(super) async fn run_broker(
     listeners: Listeners,
     dirs: DataDirs,
     controller: Controller,
+    admin: &Admin,
 ) -> Result<(), NodeError> {
     let image = controller.next_image().await;
 
@@ -37,6 +43,7 @@ pub(super) async fn run_broker(
         report_disk_failure,
     )
     .await?;
+    admin.watch_cores(cores.mailboxes());
 
     let mut leftovers = Leftovers::find(&io, &config, dirs.previous_run).await?;
     let plan = placement.advance(&image, &mut leftovers);
@@ -56,6 +63,7 @@ pub(super) async fn run_broker(
 
     let leave = async {
         signalled::<()>(&io).await;
+        admin.enter(Stage::Stopping);
         if config.controlled_shutdown_enable {
             controller.leave().await;
         }
@@ -64,6 +72,7 @@ pub(super) async fn run_broker(
     let serve = async {
         // Until then Metadata would leave this broker out. Connections wait in the backlog.
         controller.unfenced().await;
+        admin.enter(Stage::Serving);
         announce(&io, &config, &layout, &listeners);
         io.tell_service_manager("READY=1");
         listeners.accept(&io, &latest_view, cores.mailboxes(), files.connections).await

@@ -15,8 +15,10 @@ use std::{io, path::PathBuf, sync::Arc};
 use corelane_storage::StorageError;
 use futures_lite::future;
 
+pub(crate) use self::accept::listen_once_free;
 use self::{accept::Listeners, broker::run_broker, data_dir::DataDirError, layout::Layout};
 use crate::{
+    admin::{Admin, AdminError, Stage},
     config::{Config, Role},
     controller::{self, Controller, ControllerError, Listening},
     platform::Io,
@@ -25,6 +27,8 @@ use crate::{
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum NodeError {
+    #[error(transparent)]
+    Admin(#[from] AdminError),
     #[error(transparent)]
     DataDir(#[from] DataDirError),
     #[error(transparent)]
@@ -63,17 +67,20 @@ pub(crate) async fn run(io: Io, config: Arc<Config>, layout: Layout) -> Result<(
         .controller
         .as_ref()
         .map(|(bound, at)| format!("{}://{}", at.name, bound.local_addr()));
+    let admin = Admin::start(&io, &config).await?;
     let mut dirs = data_dir::open_data_dirs(&io, &config).await?;
 
     let started = async {
         Some(controller::start(io.clone(), config.clone(), transport, &mut dirs, listening).await)
     };
     if let Some(controller) = future::or(started, signalled(&io)).await.transpose()? {
+        admin.watch_controller(controller.onlooker());
         if config.process_roles.contains(&Role::Broker) {
-            run_broker(io, config, layout, listeners, dirs, controller).await?;
+            run_broker(io, config, layout, listeners, dirs, controller, &admin).await?;
         } else {
             tracing::info!(node = %config.node_id, "listening on {}", told.unwrap_or_default());
             io.tell_service_manager("READY=1");
+            admin.enter(Stage::Serving);
             run_controller(&io, controller).await?;
         }
     }

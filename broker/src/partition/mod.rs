@@ -12,6 +12,7 @@ mod read;
 mod receipts;
 mod role;
 mod roll_call;
+mod sample;
 mod start;
 mod store;
 mod transactions;
@@ -30,9 +31,11 @@ use slab::Slab;
 pub(crate) use self::{
     append::Acks,
     isr::NO_BROKER_EPOCH,
+    load::PartitionLoad,
     offsets::{OffsetQuery, QueryTarget},
     read::{FetchQuery, Fetched, Reader, Taken},
     receipts::{Outcome, Outcomes, Receipts},
+    sample::{Leading, PartitionSample},
     store::{CoreStorage, Store},
     transactions::Pass,
     watch::Watch,
@@ -88,7 +91,7 @@ struct State {
     /// Appended since watches last heard of the partition.
     unannounced_bytes: usize,
     applicants: Applicants,
-    load: load::PartitionLoad,
+    load: PartitionLoad,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::{cmp::Ordering, rc::Rc, sync::Arc};
 use corelane_protocol::{ErrorCode, LeaderEpoch};
 use corelane_quorum::PartitionState;
 
-use super::{Health, Partition, State, lead::Leadership, log_settings};
+use super::{Health, Partition, State, lead::Leadership, log_settings, sample};
 use crate::{config::TopicConfig, replication::rules};
 
 impl Partition {
@@ -18,6 +18,7 @@ impl Partition {
         self.with(|state| {
             let old = std::mem::replace(&mut state.assignment, assignment.clone());
             state.config = config;
+            sample::count_changes(self.store.core.config.node_id, &old, &assignment);
             if (old.leader, old.leader_epoch) != (assignment.leader, assignment.leader_epoch) {
                 self.end_role(state, ErrorCode::NOT_LEADER_OR_FOLLOWER);
             } else if old.partition_epoch != assignment.partition_epoch {

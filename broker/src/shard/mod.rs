@@ -23,6 +23,7 @@ pub(crate) use self::{
     opening::{Opening, Recovery},
     peers::{CoreId, Cores, Job},
     scatter::ByCore,
+    stats::CoreStats,
     view::{Home, Route, TopicKey, TopicView, View},
 };
 use crate::{
@@ -30,6 +31,7 @@ use crate::{
     connection::Connections,
     controller::ControllerClient,
     coordinator::Coordinators,
+    metrics::RequestStats,
     partition::{CoreStorage, Partition, Store},
     platform::{Io, Sender},
     quota::Quota,
@@ -60,6 +62,7 @@ pub(crate) struct Shard {
     pub(crate) coordinators: Coordinators,
     pub(crate) authorizer: Authorizer,
     pub(crate) txn: txn::CoreState,
+    pub(crate) requests: RequestStats,
     view: RefCell<Arc<View>>,
     partitions: RefCell<FxHashMap<PartitionId, Hosted>>,
     storage: Rc<CoreStorage>,
@@ -98,6 +101,7 @@ impl Shard {
             connections: Connections::new(&node.config),
             txn: txn::CoreState::default(),
             authorizer: Authorizer::loaded(&io, &node.config, view.image.acls()),
+            requests: RequestStats::default(),
             view: RefCell::new(view),
             partitions: RefCell::default(),
             coordinators: Coordinators::default(),
@@ -130,6 +134,10 @@ impl Shard {
             self.settings_changed(&config);
         }
         self.coordinators.announce_view();
+    }
+
+    pub(crate) fn partition_ids(&self) -> Vec<PartitionId> {
+        self.partitions.borrow().keys().copied().collect()
     }
 
     pub(crate) fn partition(&self, id: PartitionId) -> Result<Rc<Partition>, ErrorCode> {

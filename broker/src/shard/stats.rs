@@ -13,7 +13,6 @@ pub(super) struct Counters {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-#[allow(dead_code)]
 pub(crate) struct CoreStats {
     pub(crate) load: CoreLoad,
     /// Jobs from other cores that have not started.
@@ -34,7 +33,6 @@ impl Shard {
         self.counters.hopped_requests.update(|count| count + u64::from(hops));
     }
 
-    #[allow(dead_code)]
     pub(crate) fn stats(&self) -> CoreStats {
         let (memory_used_bytes, memory_limit_bytes) = self.connections.memory_use();
         CoreStats {

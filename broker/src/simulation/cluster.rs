@@ -110,6 +110,7 @@ impl Cluster {
             format!("broker.session.timeout.ms={}", SESSION_TIMEOUT.as_millis()),
             format!("replica.lag.time.max.ms={}", MAX_LAG.as_millis()),
             "controller.listener.names=CONTROLLER\nbroker.heartbeat.interval.ms=500".to_owned(),
+            "admin.listener=".to_owned(),
             "auto.create.topics.enable=false\nlog.retention.check.interval.ms=400".to_owned(),
         ]
         .join("\n")

@@ -19,11 +19,11 @@ use crate::{
 const MAX_CONNECTIONS: usize = 32;
 const MAX_REPLY_BYTES: usize = 16 << 20;
 const USUAL_REPLY_BYTES: usize = 256;
-const CLIENT_ID: &str = "corelane-transactions";
+const CLIENT_ID: &str = "corelane-broker";
 
 /// APIs have pools of their own, since a request to add partitions may be waiting for markers.
 #[derive(Default)]
-pub(super) struct Links(RefCell<FxHashMap<(BrokerId, ApiKey), Rc<Pool>>>);
+pub(crate) struct Links(RefCell<FxHashMap<(BrokerId, ApiKey), Rc<Pool>>>);
 
 struct Pool {
     idle: RefCell<Vec<Stream>>,
@@ -32,7 +32,7 @@ struct Pool {
 
 impl Links {
     /// Gives up at the timeout, or once the peer is fenced. The request may still take effect.
-    pub(super) async fn call<R: Request>(
+    pub(crate) async fn call<R: Request>(
         &self,
         shard: &Shard,
         peer: BrokerId,

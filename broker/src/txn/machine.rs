@@ -52,6 +52,14 @@ impl Transactions {
         self.by_id.iter()
     }
 
+    pub(crate) fn count(&self) -> usize {
+        self.by_id.len()
+    }
+
+    pub(crate) fn share_of_memory_used(&self) -> f64 {
+        self.used_bytes as f64 / self.max_bytes as f64
+    }
+
     pub(super) fn init(
         &mut self,
         id: &str,

@@ -26,6 +26,6 @@ pub(crate) use self::{
 /// What one core keeps for transactions, apart from its coordinators.
 #[derive(Default)]
 pub(crate) struct CoreState {
-    links: links::Links,
+    pub(crate) links: links::Links,
     waiting_for_endings: ending::Waiting,
 }

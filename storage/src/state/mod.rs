@@ -18,7 +18,7 @@ use corelane_protocol::{
     batch::{Batch, BatchHeader, Marker},
 };
 
-pub use self::producers::{ProducerSummary, SequenceCheck};
+pub use self::producers::{MAX_PRODUCERS, ProducerSummary, SequenceCheck};
 use self::{
     compaction::Compaction,
     epochs::EpochHistory,
@@ -171,6 +171,14 @@ impl LogState {
 
     pub fn producer(&self, id: i64) -> Option<ProducerSummary> {
         self.producers.summary(id, &self.transactions)
+    }
+
+    pub fn producer_count(&self) -> usize {
+        self.producers.count()
+    }
+
+    pub fn segment_count(&self) -> usize {
+        self.segments.len()
     }
 
     /// In order of id.

@@ -18,7 +18,7 @@ const REMEMBERED_BATCHES: usize = 5;
 const RETRY_WINDOW_MS: i64 = 5 * 60_000;
 /// Beyond this many on one partition, those that were silent longest are forgotten early.
 /// One with an open transaction is never forgotten, and does not count.
-const MAX_PRODUCERS: usize = 20_000;
+pub const MAX_PRODUCERS: usize = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SequenceCheck {
@@ -125,6 +125,10 @@ impl Producers {
         let may_be_retried = now_ms.saturating_sub(known.last_seen_ms) < RETRY_WINDOW_MS
             && known.recent.iter().any(|sent| sent.base_offset == batch.base_offset);
         is_last || may_be_retried
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.by_id.len()
     }
 
     pub(crate) fn ids(&self) -> impl Iterator<Item = i64> {

@@ -5,7 +5,7 @@ mod session;
 use std::{rc::Rc, time::Duration};
 
 use corelane_protocol::{
-    ErrorCode, Records, Str,
+    ApiKey, ErrorCode, Records, Str,
     messages::fetch::{
         AbortedTransaction, EpochEndOffset, FetchRequest, FetchResponse, FetchableTopicResponse,
         LeaderIdAndEpoch, NodeEndpoint, PartitionData,
@@ -93,6 +93,9 @@ pub(super) async fn handle(
     };
 
     let described = session.entries().zip(answers).map(|(entry, answer)| {
+        if let Err(code) = answer {
+            shard.requests.count_error(ApiKey::FETCH, code);
+        }
         let data = describe(entry.partition, &answer, call.version, is_read_committed);
         gap_fillers.extend(answer.ok().filter(|fetched| !fetched.records.is_empty()));
         data

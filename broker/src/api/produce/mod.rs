@@ -7,7 +7,7 @@ use std::{rc::Rc, time::Duration};
 
 use bytes::Bytes;
 use corelane_protocol::{
-    ErrorCode, RequestHeader, Str,
+    ApiKey, ErrorCode, RequestHeader, Str,
     batch::{self, Batch, Rejection},
     frame,
     messages::produce::{
@@ -42,6 +42,7 @@ pub(crate) struct PendingProduce<'a> {
     shard: &'a Shard,
     listener: &'a str,
     receipts: Rc<Receipts>,
+    began: Instant,
     correlation_id: i32,
     version: i16,
     wants_reply: bool,
@@ -117,6 +118,7 @@ pub(crate) fn begin_produce<'a>(
         shard,
         listener: &peer.listener,
         receipts,
+        began: shard.io.now(),
         correlation_id: header.correlation_id,
         version,
         wants_reply: acks != 0,
@@ -231,7 +233,12 @@ impl Pending for PendingProduce<'_> {
     }
 
     fn finish(self, output: &mut Output) -> Result<(), Closed> {
-        let mut outcomes = self.receipts.take().into_iter();
+        let (outcomes, stats) = (self.receipts.take(), &self.shard.requests);
+        stats.record(ApiKey::PRODUCE, self.shard.io.now() - self.began);
+        for rejection in outcomes.iter().filter_map(|outcome| outcome.result.as_ref().err()) {
+            stats.count_error(ApiKey::PRODUCE, rejection.code);
+        }
+        let mut outcomes = outcomes.into_iter();
         if !self.wants_reply {
             return if outcomes.all(|outcome| outcome.result.is_ok()) {
                 Ok(())

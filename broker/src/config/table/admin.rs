@@ -5,14 +5,18 @@ use std::path::PathBuf;
 use super::{Config, area::area};
 use crate::{
     config::{
-        ConfigError,
+        Address, ConfigError,
         setting::{Kind::*, Reason},
+        values::Field,
     },
     logging,
 };
 
 area! {
     AdminSettings, "Monitoring", prefixes [];
+    /// Where metrics and health checks are served over HTTP, as `host:port`. An empty host is every
+    /// interface, and an empty value turns it off. While the default is taken, the node runs without.
+    "admin.listener": Text, default "127.0.0.1:9644" => listener: Option<Address>;
     /// How log lines are written. `--log-format` wins over it.
     "logging.format": OneOfAnyCase(&["text", "json"]), default "text" => log_format: String;
     /// Levels for single loggers, like `replication=debug,group=warn`. The others follow `root`,
@@ -22,11 +26,20 @@ area! {
     "logging.audit.file": Text => audit_file: Option<PathBuf>;
 }
 
-const IGNORED: &[(Reason, &str)] = &[(
-    Reason::NotBuilt("metrics"),
-    "controller.performance.always.log.threshold.ms controller.performance.sample.period.ms
-     metrics.num.samples metrics.recording.level metrics.sample.window.ms telemetry.max.bytes",
-)];
+const IGNORED: &[(Reason, &str)] = &[
+    (
+        Reason::Because("metrics are counters and histograms, served at admin.listener"),
+        "controller.performance.always.log.threshold.ms controller.performance.sample.period.ms
+     metrics.num.samples metrics.recording.level metrics.sample.window.ms",
+    ),
+    (Reason::NotBuilt("metrics from clients"), "telemetry.max.bytes"),
+];
+
+impl Field for Address {
+    fn parse(value: &str) -> Option<Self> {
+        Self::parse(value)
+    }
+}
 
 impl AdminSettings {
     /// Each logger that `logging.levels` names, with its level.
@@ -37,6 +50,10 @@ impl AdminSettings {
 }
 
 pub(in crate::config) fn check(config: &Config) -> Result<(), ConfigError> {
+    if config.admin.listener.is_none() && config.values.get("admin.listener") != Some("") {
+        let problem = "write it as host:port, like 0.0.0.0:9644, or leave it empty for none";
+        return Err(config.values.refuse("admin.listener", problem));
+    }
     for (logger, level) in config.admin.logger_levels() {
         logging::check_change(logger, Some(level))
             .map_err(|problem| config.values.refuse("logging.levels", problem))?;

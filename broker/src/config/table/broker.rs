@@ -229,6 +229,8 @@ settings! {
         "offsets.commit.timeout.ms": int_from(1), default "5000" => offsets_commit_timeout_ms: u64;
         /// How long an offset is kept once no member subscribes to its topic.
         "offsets.retention.minutes": int_from(1), default "10080" => offsets_retention_minutes: i64;
+        /// The most groups that one partition of `__consumer_offsets` holds. New ones are refused.
+        "offsets.topic.max.groups": int_from(1), default "20000" => offsets_topic_max_groups: usize;
         /// How often expired offsets and unused groups are looked for.
         "offsets.retention.check.interval.ms": Long(1), default "600000"
             => offsets_retention_check_interval_ms: u64;

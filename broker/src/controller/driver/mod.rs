@@ -22,7 +22,7 @@ use self::{
     storing::Storing,
 };
 use super::{
-    ControllerError, Event,
+    ControllerError, Event, QuorumStatus,
     client::{Command, Shared},
     join,
     metadata_log::MetadataLog,
@@ -295,6 +295,18 @@ impl Driver {
         };
         self.peers.set_status(status);
         self.published.set_has_majority(self.has_majority());
+        self.published.quorum.set(self.quorum_status());
+    }
+
+    fn quorum_status(&self) -> QuorumStatus {
+        let (route, (connected_voters, voters)) = (self.route(), self.count_voters());
+        let active = route.and_then(|(_, leader)| match leader {
+            Some(peer) => self.peers.get(peer).map(|peer| peer.hello.id.node),
+            None => Some(self.config.node_id),
+        });
+        let term = route.map_or(self.node.term(), |(term, _)| term);
+        let committed = self.node.image().version();
+        QuorumStatus { active, term, voters, connected_voters, committed }
     }
 
     fn phase(&self) -> Phase {
@@ -306,12 +318,18 @@ impl Driver {
 
     /// Whether enough voters are connected to decide anything.
     fn has_majority(&self) -> bool {
+        let (connected, all) = self.count_voters();
+        connected * 2 > all
+    }
+
+    /// Those that are connected, and all.
+    fn count_voters(&self) -> (usize, usize) {
         let voters = || self.members.iter().filter(|member| member.votes);
         let is_here = |voter: &&Member| {
             voter.id == self.peers.me().id
                 || self.peers.find(|hello| hello.id == voter.id).is_some()
         };
-        voters().filter(is_here).count() * 2 > voters().count()
+        (voters().filter(is_here).count(), voters().count())
     }
 
     /// A leader first sees a successor elected, which may take its vote.

@@ -160,6 +160,7 @@ fn a_full_consumer_group_refuses_a_newcomer_without_a_record() {
 
 #[test]
 fn a_coordinator_holds_only_so_many_groups_and_forgets_those_that_nobody_joined() {
+    const MAX_GROUPS: usize = 20_000;
     let mut rig = Rig::new("");
     let ask_for_id = |rig: &mut Rig, group: usize| {
         let request =

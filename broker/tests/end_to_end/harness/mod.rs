@@ -1,5 +1,6 @@
 //! Starts nodes and talks to them.
 
+mod admin;
 mod batch;
 mod client;
 mod cluster;
@@ -21,6 +22,7 @@ mod tls;
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
+pub use admin::*;
 pub use batch::*;
 pub use client::*;
 pub use cluster::*;

@@ -40,6 +40,7 @@ pub struct Node {
     wrapper: Vec<String>,
     port: Port,
     controller_port: Port,
+    admin_port: Port,
     dir: TempDir,
     /// How the harness connects, if the listeners use TLS.
     pub tls: Option<Arc<rustls::ClientConfig>>,
@@ -65,6 +66,7 @@ impl Node {
             wrapper: Vec::new(),
             port: Port::reserve(),
             controller_port: Port::reserve(),
+            admin_port: Port::reserve(),
             // Unlike /tmp, the target folder is rarely in memory, so its pages can be evicted.
             dir: TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
             tls: None,
@@ -87,9 +89,13 @@ impl Node {
             node.data_dir().display(),
         );
         fs::write(node.properties_file(), properties).unwrap();
+        let admin = node.admin_address();
         match against_kafka() {
             true => node.set("log.initial.task.delay.ms", 0),
-            false => node.set("core.count", shape.cores).set("io.engine", shape.engine),
+            false => node
+                .set("core.count", shape.cores)
+                .set("io.engine", shape.engine)
+                .set("admin.listener", admin),
         };
         node
     }
@@ -100,6 +106,10 @@ impl Node {
 
     pub fn controller_address(&self) -> SocketAddr {
         self.controller_port.address()
+    }
+
+    pub fn admin_address(&self) -> SocketAddr {
+        self.admin_port.address()
     }
 
     /// Its entry in `controller.quorum.voters`.
