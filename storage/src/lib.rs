@@ -19,7 +19,7 @@ mod stored;
 pub use disk::{DirEntry, Disk, OpenMode};
 pub use error::StorageError;
 pub use file_cache::FileCache;
-pub use log::{Compacted, FileRange, LastStop, Log, ReadLimit, Slice, TimedOffset};
+pub use log::{Compacted, DetachedLog, FileRange, LastStop, Log, ReadLimit, Slice, TimedOffset};
 pub use names::PartitionId;
 pub use small_file::{UNFINISHED_SUFFIX, read_whole, replace_whole};
 pub use state::{

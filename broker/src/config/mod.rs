@@ -1,5 +1,6 @@
 //! Settings: read from Kafka's `server.properties`, checked against one table, and described.
 
+mod cores;
 pub(crate) mod cpu_list;
 mod describe;
 mod group;
@@ -106,6 +107,7 @@ impl Config {
         let config = Self::read(values);
         check_log_dirs(&config)?;
         check_groups(&config)?;
+        cores::check(&config, warnings)?;
         live::warn_of_throttles(&config, warnings);
         table::admin::check(&config)?;
         listeners::check(&config)?;

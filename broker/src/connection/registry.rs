@@ -33,14 +33,20 @@ pub(super) struct Activity {
 }
 
 impl Connections {
+    /// It has no memory until `set_memory_budget`.
     pub(crate) fn new(config: &Config) -> Self {
         Self {
-            memory: Semaphore::new(config.core_memory_bytes / 4 * 3),
-            read_ahead: Semaphore::new(config.core_memory_bytes / 4),
+            memory: Semaphore::new(0),
+            read_ahead: Semaphore::new(0),
             max_frame_bytes: config.socket_request_max_bytes,
             max_idle: u64::try_from(config.connections_max_idle_ms).ok().map(Duration::from_millis),
             open: RefCell::default(),
         }
+    }
+
+    pub(crate) fn set_memory_budget(&self, bytes: usize) {
+        self.memory.resize(bytes / 4 * 3);
+        self.read_ahead.resize(bytes / 4);
     }
 
     /// The bytes in use, and the budget.
@@ -76,8 +82,7 @@ impl Connections {
                 .io
                 .sleep((max_idle / 4).clamp(Duration::from_millis(10), LONGEST_SWEEP_INTERVAL))
                 .await;
-            let is_memory_short =
-                connections.memory.available() < shard.node.config.core_memory_bytes / 4;
+            let is_memory_short = connections.memory.available() < connections.memory.total() / 3;
             let mut open = connections.open.borrow_mut();
             open.retain(|activity| {
                 let Some(activity) = activity.upgrade() else { return false };

@@ -79,7 +79,7 @@ impl Listeners {
             };
             let mut config = view.borrow().config.clone();
             let mut limits = config.connection_limits(name);
-            for core in cores.all().cycle() {
+            for core in cores.in_turn() {
                 let socket = match io.accept(listener).await {
                     Ok(socket) => socket,
                     Err(error) => {

@@ -6,8 +6,8 @@ use corelane_storage::{StorageError, journal};
 use futures_lite::future;
 
 use super::{
-    NodeError, accept::Listeners, cores::RunningCores, data_dir::DataDirs, layout::Layout,
-    leftovers::Leftovers, placement::Placement, signalled, undecided::Undecided,
+    NodeError, accept::Listeners, balance::Balancer, cores::RunningCores, data_dir::DataDirs,
+    layout::Layout, leftovers::Leftovers, placement::Placement, signalled, undecided::Undecided,
 };
 use crate::{
     admin::{Admin, Stage},
@@ -79,6 +79,7 @@ pub(super) async fn run_broker(
     };
     let follow_metadata = async {
         let (mut undecided, mut image) = (Undecided::new(config.node_id, &image), image);
+        let mut balancer = Balancer::new(&io);
         loop {
             controller.image_applied(&image);
             let report = async {
@@ -93,7 +94,12 @@ pub(super) async fn run_broker(
                     }
                 }
             };
-            image = future::or(controller.next_image(), report).await;
+            let next_image = future::or(controller.next_image(), report);
+            let Some(next_image) = balancer.during(next_image, &cores, &placement).await else {
+                balancer.make_moves(&cores, &mut placement).await;
+                continue;
+            };
+            image = next_image;
             cores.publish(placement.advance(&image, &mut Leftovers::default())).await;
             latest_view.replace(placement.view());
         }

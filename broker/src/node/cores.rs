@@ -9,14 +9,16 @@ use super::{NodeError, layout::Layout, placement::Plan};
 use crate::{
     config::Config,
     controller::Controller,
-    platform::{Io, ReplyTo, Sender},
+    platform::{Io, ReplyTo, Sender, sync::Semaphore},
     quota::Quota,
-    shard::{Change, CoreId, Cores, Job, Shard, Shared, View},
+    shard::{Change, CoreId, Cores, Job, Move, Shard, Shared, View},
 };
 
 pub(super) struct RunningCores {
     io: Io,
     cores: Cores,
+    /// Held while partitions are between two cores.
+    handing_over: Semaphore,
     /// Dropping one lets its core end.
     keep_alive: Vec<ReplyTo<()>>,
     ended: Vec<Pin<Box<dyn Future<Output = ()>>>>,
@@ -39,8 +41,10 @@ impl RunningCores {
             (Vec::new(), Vec::<Pin<Box<dyn Future<Output = ()>>>>::new());
         for (index, spec) in layout.cores.iter().enumerate() {
             let ((introduce, introduction), view) = (io.reply(), view.clone());
-            let started =
-                io.start_core(spec.clone(), move |io| run_core(io, CoreId(index), view, introduce));
+            let ring_entries = config.core(index).ring_entries;
+            let started = io.start_core_with_ring(spec.clone(), ring_entries, move |io| {
+                run_core(io, CoreId(index), view, introduce)
+            });
             ended.push(Box::pin(
                 started.map_err(|source| NodeError::Core { name: spec.name.clone(), source })?,
             ));
@@ -61,7 +65,13 @@ impl RunningCores {
             disk_failures,
         };
         setups.into_iter().for_each(|setup| setup.send(shared.clone()));
-        Ok(Self { io: io.clone(), cores: shared.cores, keep_alive, ended })
+        Ok(Self {
+            io: io.clone(),
+            cores: shared.cores,
+            handing_over: Semaphore::new(1),
+            keep_alive,
+            ended,
+        })
     }
 
     pub(super) fn mailboxes(&self) -> &Cores {
@@ -76,6 +86,28 @@ impl RunningCores {
         worked
     }
 
+    /// Returns the moves that have happened. Requests for any of the partitions wait for `end_moves`.
+    pub(super) async fn hand_over(&self, moves: &[Move]) -> Vec<Move> {
+        let moves: Arc<[Move]> = moves.into();
+        self.on_all(Shard::hold, moves.clone()).await;
+        let permit = self.handing_over.acquire(1).await;
+        let asked = self.cores.all().map(|core| {
+            let moves = moves.clone();
+            self.cores.ask(&self.io, core, |shard| shard.hand_over(moves))
+        });
+        let (asked, (tell, made)) = (join_all(asked), self.io.reply());
+        // A task of its own, since a stop drops this future and must still find every partition.
+        self.io.spawn(async move {
+            tell.send(asked.await.into_iter().flatten().flatten().collect());
+            drop(permit);
+        });
+        made.await.unwrap_or_default()
+    }
+
+    pub(super) async fn end_moves(&self, view: Arc<View>) {
+        self.on_all(|shard, view| async move { shard.end_moves(view) }, view).await;
+    }
+
     async fn apply(&self, changes_by_core: Vec<Vec<Change>>) -> bool {
         let shares =
             self.cores.all().zip(changes_by_core).filter(|(_, changes)| !changes.is_empty());
@@ -84,7 +116,7 @@ impl RunningCores {
         join_all(asked).await.into_iter().all(|worked| worked == Some(true))
     }
 
-    async fn on_all<Input, Work>(
+    pub(super) async fn on_all<Input, Work>(
         &self,
         work: fn(Rc<Shard>, Input) -> Work,
         input: Input,
@@ -102,6 +134,7 @@ impl RunningCores {
 
     /// Returns whether everything is durable in segments.
     pub(super) async fn stop(self) -> bool {
+        drop(self.handing_over.acquire(1).await);
         let stopped = self.on_all(|shard, ()| shard.stop_partitions(), ()).await;
         drop(self.keep_alive);
         join_all(self.ended).await;

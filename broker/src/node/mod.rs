@@ -1,6 +1,7 @@
 //! Start-up, core placement and shutdown.
 
 mod accept;
+pub(crate) mod balance;
 mod broker;
 mod cores;
 pub(crate) mod data_dir;

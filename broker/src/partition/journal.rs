@@ -35,17 +35,16 @@ struct State {
     /// The buffers of the frame before, for the one after.
     emptied: (Frame, Vec<Rc<Partition>>),
     /// `None` while no file is open, and while the writing task has it.
-    current: Option<Current>,
+    current: Option<JournalFile<Io>>,
+    /// The partitions with a batch in that file.
+    in_file: Members,
     spare: Option<JournalFile<Io>>,
     is_writing: bool,
     retiring: usize,
     paused_until: Option<Instant>,
 }
 
-struct Current {
-    file: JournalFile<Io>,
-    members: FxHashMap<PartitionId, Rc<Partition>>,
-}
+type Members = FxHashMap<PartitionId, Rc<Partition>>;
 
 impl Journal {
     pub(super) fn new(
@@ -88,6 +87,16 @@ impl Journal {
         self.with(|state| state.members.push(partition));
     }
 
+    /// Whether the file in use has a batch of `partition`.
+    pub(super) fn holds(&self, partition: PartitionId) -> bool {
+        self.with(|state| state.in_file.contains_key(&partition))
+    }
+
+    /// Call it once all the partition's batches are as safe in their segments.
+    pub(super) fn forget(&self, partition: PartitionId) {
+        self.with(|state| state.in_file.remove(&partition));
+    }
+
     async fn write_frames(self: Rc<Self>) {
         let (mut frame, mut members) = self.with(|state| std::mem::take(&mut state.emptied));
         while self.with(|state| !state.frame.is_empty()) {
@@ -100,29 +109,27 @@ impl Journal {
                 state.frame_number - 1
             });
             let written = match &mut current {
-                Ok(current) => current
-                    .file
-                    .append(&mut frame)
-                    .await
-                    .map_err(|error| self.pause(&error))
-                    .is_ok(),
+                Ok(current) => {
+                    current.append(&mut frame).await.map_err(|error| self.pause(&error)).is_ok()
+                }
                 Err(_) => false,
             };
             frame.clear();
             for partition in members.drain(..) {
                 partition.frame_finished(self.durability, number, written);
-                if let Ok(current) = &mut current {
+                if current.is_ok() {
                     // The entry may be of a replica that was removed, and has since come back.
-                    current.members.insert(partition.id, partition);
+                    self.with(|state| state.in_file.insert(partition.id, partition));
                 }
             }
             match current {
-                Ok(current) if written && current.file.used_bytes() < self.file_bytes => {
+                Ok(current) if written && current.used_bytes() < self.file_bytes => {
                     self.with(|state| state.current = Some(current));
                 }
                 Ok(current) => {
                     self.with(|state| state.retiring += 1);
-                    self.io.spawn(self.clone().retire(current));
+                    let members = self.with(|state| std::mem::take(&mut state.in_file));
+                    self.io.spawn(self.clone().retire(current, members));
                 }
                 Err(error) => self.pause(&error),
             }
@@ -130,7 +137,7 @@ impl Journal {
         self.with(|state| (state.is_writing, state.emptied) = (false, (frame, members)));
     }
 
-    async fn take_file(&self) -> Result<Current, StorageError> {
+    async fn take_file(&self) -> Result<JournalFile<Io>, StorageError> {
         if let Some(current) = self.with(|state| state.current.take()) {
             return Ok(current);
         }
@@ -147,7 +154,7 @@ impl Journal {
                 .await?
             }
         };
-        Ok(Current { file, members: FxHashMap::default() })
+        Ok(file)
     }
 
     fn pause(&self, error: &StorageError) {
@@ -156,7 +163,7 @@ impl Journal {
     }
 
     /// Makes a file's batches as safe in their segments, so that the file can be used again.
-    async fn retire(self: Rc<Self>, Current { mut file, members }: Current) {
+    async fn retire(self: Rc<Self>, mut file: JournalFile<Io>, members: Members) {
         let in_order: BTreeMap<_, _> = members.into_iter().collect();
         let outcomes =
             stream::iter(in_order.values()).map(|partition| partition.make_safe(self.durability));

@@ -30,9 +30,9 @@ pub(super) struct Leadership {
 
 pub(super) struct Follower {
     pub(super) progress: Progress,
-    link: Rc<Link>,
-    attempt: u64,
-    stage: Stage,
+    pub(super) link: Rc<Link>,
+    pub(super) attempt: u64,
+    pub(super) stage: Stage,
     retry_after: Duration,
     told_high_watermark: Offset,
     told_roll_call: u64,
@@ -41,7 +41,7 @@ pub(super) struct Follower {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Stage {
+pub(super) enum Stage {
     Disconnected,
     RetryAt(Instant),
     Asked,
@@ -73,14 +73,14 @@ impl Partition {
             .for_each(|gone| gone.link.leave(self.id));
         for &id in replicas.iter().filter(|id| **id != self.store.core.config.node_id) {
             if followers.iter().all(|follower| follower.progress.id != id) {
-                followers.push(self.new_follower(id));
+                // Any core will do at first: it names the right one.
+                followers.push(self.new_follower(id, 0));
             }
         }
     }
 
-    fn new_follower(self: &Rc<Self>, id: BrokerId) -> Follower {
-        // Any core will do at first: it names the right one.
-        let link = self.replicator().link(id, 0);
+    pub(super) fn new_follower(self: &Rc<Self>, id: BrokerId, core: u32) -> Follower {
+        let link = self.replicator().link(id, core);
         link.join(self);
         Follower {
             progress: Progress::new(id, self.log_position().1, self.io().now()),

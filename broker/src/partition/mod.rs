@@ -7,6 +7,7 @@ mod isr;
 mod journal;
 mod lead;
 pub(crate) mod load;
+mod moving;
 mod offsets;
 mod read;
 mod receipts;
@@ -32,6 +33,7 @@ pub(crate) use self::{
     append::Acks,
     isr::NO_BROKER_EPOCH,
     load::PartitionLoad,
+    moving::Parcel,
     offsets::{OffsetQuery, QueryTarget},
     read::{FetchQuery, Fetched, Reader, Taken},
     receipts::{Outcome, Outcomes, Receipts},
@@ -127,6 +129,19 @@ impl Partition {
         config: Arc<TopicConfig>,
         assignment: Arc<PartitionState>,
     ) -> Rc<Self> {
+        let partition = Self::assemble(id, name, log, store, config, assignment);
+        partition.begin();
+        partition
+    }
+
+    fn assemble(
+        id: PartitionId,
+        name: String,
+        log: Log<Io>,
+        store: Rc<Store>,
+        config: Arc<TopicConfig>,
+        assignment: Arc<PartitionState>,
+    ) -> Rc<Self> {
         let (end_offset, high_watermark) = log.with(|log| (log.end_offset(), log.high_watermark()));
         let state = State {
             config,
@@ -150,7 +165,7 @@ impl Partition {
             load: Default::default(),
         };
         let (role_changed, alarm_moved) = (Notify::new(), Notify::new());
-        let partition = Rc::new(Self {
+        Rc::new(Self {
             id,
             name,
             log,
@@ -159,14 +174,16 @@ impl Partition {
             role_changed,
             alarm_moved,
             roll_changed: Notify::new(),
-        });
-        partition.with(|state| {
-            partition.take_role(state);
-            if partition.log.with(|log| log.needs_checkpoint()) {
-                partition.checkpoint_later(state);
+        })
+    }
+
+    fn begin(self: &Rc<Self>) {
+        self.with(|state| {
+            self.take_role(state);
+            if self.log.with(|log| log.needs_checkpoint()) {
+                self.checkpoint_later(state);
             }
         });
-        partition
     }
 
     /// The only way to the state. `f` cannot await, and its result cannot keep the borrow.

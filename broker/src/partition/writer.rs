@@ -24,7 +24,7 @@ pub(super) struct Chores {
     writing: bool,
     syncing: bool,
     write_timer: bool,
-    sync_timer: bool,
+    pub(super) sync_timer: bool,
     pub(super) checkpoint_timer: bool,
     pub(super) checkpoint_queued: bool,
     pub(super) deleting: bool,
@@ -119,12 +119,12 @@ impl Partition {
         });
     }
 
-    fn write_everything(self: &Rc<Self>, state: &mut State) {
+    pub(super) fn write_everything(self: &Rc<Self>, state: &mut State) {
         state.unstored.must_write_through = self.log.with(|log| log.end_offset());
         self.start_due_work(state);
     }
 
-    fn sync_everything(self: &Rc<Self>, state: &mut State) {
+    pub(super) fn sync_everything(self: &Rc<Self>, state: &mut State) {
         state.unstored.must_sync_through = self.log.with(|log| log.end_offset());
         self.start_due_work(state);
     }

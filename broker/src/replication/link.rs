@@ -41,7 +41,7 @@ const SLICE: usize = 512;
 pub(crate) struct Link {
     replicator: Rc<Replicator>,
     pub(crate) peer: BrokerId,
-    core: u32,
+    pub(crate) core: u32,
     state: RefCell<State>,
     has_unsent: Notify,
     can_feed: Notify,

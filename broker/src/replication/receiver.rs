@@ -53,6 +53,7 @@ pub(crate) fn begin_pushes(
         let records = body.split_to(body.len().min(push.record_bytes as usize));
         let id = PartitionId { topic: Uuid(push.topic), index: push.index };
         let status = match shard.partition(id) {
+            Ok(_) if shard.is_moving(id) => Status::NotReady,
             Ok(partition) => return partition.obey(leader, push, records, &receipts),
             Err(ErrorCode::KAFKA_STORAGE_ERROR) => Status::Broken,
             Err(_) => match shard.with_view(|view| view.topic_with_id(id.topic)?.route(id.index)) {

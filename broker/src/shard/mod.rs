@@ -2,6 +2,7 @@
 
 mod cleaner;
 mod hosting;
+mod moves;
 mod opening;
 mod peers;
 mod producer_ids;
@@ -17,9 +18,12 @@ use corelane_protocol::ErrorCode;
 use corelane_storage::PartitionId;
 use rustc_hash::FxHashMap;
 
-use self::{hosting::Hosted, producer_ids::ProducerIds, stats::Counters, watches::Watches};
+use self::{
+    hosting::Hosted, moves::Moves, producer_ids::ProducerIds, stats::Counters, watches::Watches,
+};
 pub(crate) use self::{
     hosting::{Change, discard_folder, remove_in_background},
+    moves::Move,
     opening::{Opening, Recovery},
     peers::{CoreId, Cores, Job},
     scatter::ByCore,
@@ -72,6 +76,7 @@ pub(crate) struct Shard {
     cleaner: cleaner::Cleaner,
     producer_ids: ProducerIds,
     counters: Counters,
+    moves: Moves,
 }
 
 impl Shard {
@@ -109,12 +114,14 @@ impl Shard {
             cleaner: cleaner::Cleaner::default(),
             producer_ids: ProducerIds::default(),
             counters: Counters::default(),
+            moves: Moves::default(),
             io,
             core,
             node,
             storage,
             stores,
         });
+        shard.tune(&shard.config());
         shard.io.spawn(shard.clone().enforce_retention());
         shard.io.spawn(shard.clone().compact_logs());
         shard.io.spawn(shard.clone().close_idle_files());

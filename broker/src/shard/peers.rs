@@ -1,6 +1,12 @@
 //! Runs work on another core of this node.
 
-use std::{rc::Rc, sync::Arc};
+use std::{
+    rc::Rc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use super::Shard;
 use crate::platform::{Io, ReplyTo, Sender};
@@ -13,24 +19,40 @@ pub(crate) type Job = Box<dyn FnOnce(&Rc<Shard>) + Send>;
 /// Every core's mailbox. Each job stands for a request in flight, a connection or a metadata
 /// change, and those are limited where they start.
 #[derive(Clone)]
-pub(crate) struct Cores(Arc<[Sender<Job>]>);
+pub(crate) struct Cores {
+    mailboxes: Arc<[Sender<Job>]>,
+    /// Whether each core is kept for certain topics.
+    reserved: Arc<[AtomicBool]>,
+}
 
 impl Cores {
     pub(crate) fn new(mailboxes: Vec<Sender<Job>>) -> Self {
-        Self(mailboxes.into())
+        let reserved = mailboxes.iter().map(|_| AtomicBool::new(false)).collect();
+        Self { mailboxes: mailboxes.into(), reserved }
     }
 
     pub(crate) fn all(&self) -> impl ExactSizeIterator<Item = CoreId> + Clone + use<> {
-        (0..self.0.len()).map(CoreId)
+        (0..self.mailboxes.len()).map(CoreId)
+    }
+
+    /// The cores for new connections, in turn and without end. One that is reserved gets only those
+    /// which come to it for its partitions.
+    pub(crate) fn in_turn(&self) -> impl Iterator<Item = CoreId> {
+        let is_reserved = |core: CoreId| self.reserved[core.0].load(Relaxed);
+        self.all().cycle().filter(move |core| !is_reserved(*core) || self.all().all(is_reserved))
+    }
+
+    pub(super) fn set_reserved(&self, core: CoreId, is_reserved: bool) {
+        self.reserved[core.0].store(is_reserved, Relaxed);
     }
 
     pub(super) fn queued_jobs(&self, core: CoreId) -> usize {
-        self.0[core.0].queued()
+        self.mailboxes[core.0].queued()
     }
 
     /// Jobs from one core to another run in the order in which they were posted.
     pub(crate) fn post(&self, core: CoreId, job: impl FnOnce(&Rc<Shard>) + Send + 'static) {
-        self.0[core.0].send(Box::new(job));
+        self.mailboxes[core.0].send(Box::new(job));
     }
 
     /// Posts at once. `start` runs in the order of posting, and its future as a task of its own.

@@ -33,6 +33,7 @@ impl<T> ByCore<T> {
 
 impl Shard {
     /// Has each core answer its share of the queries. The answers come in the order of the queries.
+    /// The routes must be from this core's present view.
     pub(crate) async fn scatter<Query, Answer, Work>(
         self: &Rc<Self>,
         queries: impl IntoIterator<Item = Result<(Route, Query), ErrorCode>>,
@@ -55,6 +56,14 @@ impl Shard {
                 by_core.push(route.core, (place, (route.partition, query)));
             }
         }
+        let partitions = by_core.0.iter().flat_map(|(_, group)| group).map(|(_, (id, _))| *id);
+        if self.await_moves(partitions).await {
+            let mut all: Vec<_> = by_core.0.drain(..).flat_map(|(_, group)| group).collect();
+            all.sort_by_key(|(place, _)| *place);
+            for (place, (id, query)) in all {
+                by_core.push(self.route_to(id).core, (place, (id, query)));
+            }
+        }
         let (mut local, mut remote) = (None, Vec::new());
         for (core, group) in by_core.into_groups() {
             let (places, share): (Vec<_>, Vec<_>) = group.into_iter().unzip();
@@ -62,10 +71,8 @@ impl Shard {
                 true => local = Some((places, share)),
                 false => {
                     let answer = answer.clone();
-                    remote.push((
-                        places,
-                        self.node.cores.ask(&self.io, core, move |shard| answer(shard, share)),
-                    ));
+                    let there = move |shard: Rc<Shard>| shard.visit(answer(shard.clone(), share));
+                    remote.push((places, self.node.cores.ask(&self.io, core, there)));
                 }
             }
         }
@@ -74,7 +81,7 @@ impl Shard {
             places.into_iter().zip(found).for_each(|(place, found)| answers[place] = found);
         };
         if let Some((places, share)) = local {
-            fill(places, answer(self.clone(), share).await);
+            fill(places, self.visit(answer(self.clone(), share)).await);
         }
         for (places, asked) in remote {
             fill(places, asked.await.unwrap_or_default());

@@ -22,5 +22,15 @@ impl Shard {
 
     /// Tells the parts of this core that keep a copy. Partitions hear of their topics' defaults
     /// through their own updates.
-    pub(super) fn settings_changed(&self, _config: &Arc<Config>) {}
+    pub(super) fn settings_changed(&self, config: &Arc<Config>) {
+        self.tune(config);
+    }
+
+    pub(super) fn tune(&self, config: &Config) {
+        let tuning = config.core(self.core.0);
+        self.io.set_spin(tuning.spin);
+        self.io.set_background_share(tuning.background_share);
+        self.connections.set_memory_budget(tuning.memory_bytes);
+        self.node.cores.set_reserved(self.core, tuning.topics.is_some());
+    }
 }

@@ -79,7 +79,7 @@ impl Cluster {
         tracing::info!("starting node {node} with {cores} cores");
         let text = format!("{}\ncore.count={cores}\n{}", self.properties(node), self.settings);
         let config = Config::from_text(&text).unwrap_or_else(|error| panic!("{error}"));
-        let cpus = HostCpus { allowed: vec![0], quota: None };
+        let cpus = HostCpus { allowed: vec![0], ..HostCpus::default() };
         let (layout, errors) = (Layout::plan(&config, &cpus).unwrap(), self.errors.clone());
         self.host(node).start(async move |io| {
             if let Err(error) = node::run(io, Arc::new(config), layout).await {

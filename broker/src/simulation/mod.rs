@@ -9,6 +9,7 @@ mod cluster;
 mod connection;
 mod consumer;
 mod coordinated;
+mod cores;
 mod deletion;
 mod faults;
 mod history;

@@ -8,6 +8,7 @@ use super::{
     admin::{create_topic, healthy_view, move_partitions, recreate_topics},
     cluster::{Cluster, Shape},
     consumer::{consume, read_log},
+    cores::shuffle_cores,
     deletion::delete_records,
     faults::{Fault, Faults, TIME_TO_RECOVER},
     history::Event,
@@ -97,6 +98,9 @@ impl Scenario {
             format!("log.cleaner.dedupe.buffer.size={}", pick(rng, &[600, 1 << 20])),
             pick(rng, &["", "", NEAREST_REPLICA]).to_owned(),
         ];
+        if rng.bool() {
+            scenario.workloads.push(|stage| shuffle_cores(stage).boxed_local());
+        }
         scenario
     }
 

@@ -3,6 +3,7 @@
 mod aborted;
 mod compact;
 mod cut;
+mod detach;
 mod find_time;
 mod indexes;
 mod read;
@@ -22,6 +23,7 @@ use corelane_protocol::Offset;
 use self::compact::Swap;
 pub use self::{
     compact::Compacted,
+    detach::DetachedLog,
     find_time::TimedOffset,
     read::{FileRange, ReadLimit, Slice},
     recover::LastStop,

@@ -1,5 +1,6 @@
 //! Produce: checks each batch where it arrived, and appends it on the core that owns its partition.
 
+mod deferred;
 mod growth;
 mod transactional;
 
@@ -94,6 +95,10 @@ pub(crate) fn begin_produce<'a>(
                             Held::new(id(), &batch.header, &rules, &receipts)
                         })
                         .push(route, batch);
+                    }
+                    Ok((route, batch)) if shard.is_moving(route.partition) => {
+                        let (id, acks) = (route.partition, rules.acks());
+                        deferred::append_after_move(shard, id, batch, acks, &receipts);
                     }
                     Ok((route, batch)) if route.core == shard.core => {
                         only_core.observe(route.core);

@@ -79,8 +79,11 @@ impl Held {
         let writes =
             self.batches.iter().map(|(_, route, batch)| (*route, batch.header.base_sequence));
         let passes = txn::admit(shard, &self.writer, &writes.collect::<Vec<_>>()).await;
+        // A partition may have changed cores meanwhile, or be about to.
+        shard.await_moves(self.batches.iter().map(|(_, route, _)| route.partition)).await;
         let mut by_core = ByCore::new();
         for ((place, route, batch), pass) in self.batches.into_iter().zip(passes) {
+            let route = shard.route_to(route.partition);
             match pass {
                 Ok(pass) => by_core.push(route.core, (place, (route.partition, batch, pass))),
                 Err(code) => {

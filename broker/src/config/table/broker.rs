@@ -28,7 +28,6 @@ macro_rules! settings {
         #[derive(Clone, Debug)]
         pub(crate) struct Config {
             $($($(pub $field: $type,)?)*)*
-            #[allow(dead_code)]
             pub cores: super::cores::CoreSettings,
             #[allow(dead_code)]
             pub cleaner: super::cleaner::CleanerSettings,
@@ -95,7 +94,8 @@ settings! {
         /// The controller's CPU. By default, one of its own from four CPUs up, or else a core's.
         "core.controller.cpu": Int(0, MAX_CPUS as i32 - 1) => core_controller_cpu: Option<usize>;
         /// Each core's budget for requests in flight. When it is spent, new requests wait.
-        "core.memory.bytes": Long(1 << 20), default "67108864" => core_memory_bytes: usize;
+        /// `core.<n>.memory.bytes` sets one core.
+        "core.memory.bytes": Long(1 << 20), default "67108864";
         /// The size at which a core starts another journal file. It also limits how much of what
         /// the journal holds waits in memory for its segment.
         "core.journal.bytes": Long(4096), default "16777216" => core_journal_bytes: u64;

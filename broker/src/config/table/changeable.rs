@@ -23,7 +23,17 @@ const KEYS: &[(&str, Scope)] = &[
     ("producer.id.expiration.ms", Scope::Anywhere),
     ("transaction.partition.verification.enable", Scope::Anywhere),
     // Cores
-
+    ("core.memory.bytes", Scope::Anywhere),
+    ("core.*.memory.bytes", Scope::Anywhere),
+    ("core.spin.us", Scope::Anywhere),
+    ("core.*.spin.us", Scope::Anywhere),
+    ("core.background.share", Scope::Anywhere),
+    ("core.*.background.share", Scope::Anywhere),
+    ("core.topics", Scope::Anywhere),
+    ("core.*.topics", Scope::Anywhere),
+    ("core.balance.enable", Scope::Anywhere),
+    ("core.balance.interval.ms", Scope::Anywhere),
+    ("core.balance.gap", Scope::Anywhere),
     // Certificates
     ("listener.name.*.ssl.keystore.location", Scope::OneBroker),
     ("listener.name.*.ssl.truststore.location", Scope::OneBroker),

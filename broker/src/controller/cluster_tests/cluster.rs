@@ -73,7 +73,8 @@ impl Cluster {
 
     pub fn restart(&self, node: i32) -> Ending {
         let config = self.config(node, &self.own_settings.borrow()[&node]);
-        let layout = Layout::plan(&config, &HostCpus { allowed: vec![0], quota: None }).unwrap();
+        let layout =
+            Layout::plan(&config, &HostCpus { allowed: vec![0], ..HostCpus::default() }).unwrap();
         self.host(node).start(async |io| {
             node::run(io, config, layout).await.map_err(|error| error.to_string())
         })

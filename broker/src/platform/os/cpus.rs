@@ -1,21 +1,48 @@
 //! Which CPUs the process may use, and holding a thread to some of them.
 
-use std::{io, path::Path};
+use std::{collections::BTreeMap, io, path::Path};
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct HostCpus {
     /// The CPUs in the affinity mask, in rising order.
     pub allowed: Vec<usize>,
     /// The tightest cgroup limit on CPU time, in CPUs, rounded up.
     pub quota: Option<usize>,
+    /// For the CPUs of which the kernel tells.
+    pub places: BTreeMap<usize, CpuPlace>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CpuPlace {
+    pub numa_node: usize,
+    /// The lowest of the CPUs that are hyperthreads of the same physical core.
+    pub first_sibling: usize,
+}
+
+impl HostCpus {
+    pub fn place(&self, cpu: usize) -> CpuPlace {
+        self.places.get(&cpu).copied().unwrap_or(CpuPlace { numa_node: 0, first_sibling: cpu })
+    }
 }
 
 /// Call it before `run_main_core`, which narrows the calling thread's affinity.
 pub fn available_cpus() -> HostCpus {
     let quota = cgroup_quota(|path| std::fs::read_to_string(path).ok());
-    HostCpus { allowed: allowed(), quota }
+    let (allowed, cpus) = (allowed(), Path::new("/sys/devices/system/cpu"));
+    let places = allowed.iter().filter_map(|&cpu| Some((cpu, read_place(cpus, cpu)?))).collect();
+    HostCpus { allowed, quota, places }
+}
+
+fn read_place(cpus: &Path, cpu: usize) -> Option<CpuPlace> {
+    let dir = cpus.join(format!("cpu{cpu}"));
+    let siblings = std::fs::read_to_string(dir.join("topology/thread_siblings_list")).ok()?;
+    let numa_node = std::fs::read_dir(dir)
+        .ok()?
+        .find_map(|entry| entry.ok()?.file_name().to_str()?.strip_prefix("node")?.parse().ok());
+    let first_sibling = siblings.trim().split([',', '-']).next()?.parse().ok()?;
+    Some(CpuPlace { numa_node: numa_node.unwrap_or(0), first_sibling })
 }
 
 pub(super) fn allowed() -> Vec<usize> {
@@ -73,6 +100,21 @@ mod tests {
         cgroup_quota(|path| {
             files.iter().find(|(name, _)| Path::new(name) == path).map(|(_, text)| text.to_string())
         })
+    }
+
+    #[test]
+    fn a_cpus_node_and_siblings_are_read_as_the_kernel_shows_them() {
+        let cpus = tempfile::tempdir().unwrap();
+        for (cpu, siblings) in [("cpu9", "1,9\n"), ("cpu3", "2-3\n")] {
+            let topology = cpus.path().join(cpu).join("topology");
+            std::fs::create_dir_all(&topology).unwrap();
+            std::fs::write(topology.join("thread_siblings_list"), siblings).unwrap();
+        }
+        std::fs::create_dir(cpus.path().join("cpu9/node1")).unwrap();
+
+        assert_eq!(read_place(cpus.path(), 9), Some(CpuPlace { numa_node: 1, first_sibling: 1 }));
+        assert_eq!(read_place(cpus.path(), 3), Some(CpuPlace { numa_node: 0, first_sibling: 2 }));
+        assert_eq!(read_place(cpus.path(), 4), None);
     }
 
     #[test]

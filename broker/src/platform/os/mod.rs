@@ -33,7 +33,7 @@ use std::{
 
 use rustix::time::{ClockId, clock_gettime};
 
-pub use cpus::{HostCpus, available_cpus};
+pub use cpus::{CpuPlace, HostCpus, available_cpus};
 pub(super) use files::{HeldLock, OpenFile};
 pub(super) use net::OpenSocket;
 pub use start::run_main_core;

@@ -11,6 +11,7 @@ use futures_util::FutureExt;
 use super::{
     admin::{elect_preferred_leaders, reassign},
     cluster::{SESSION_TIMEOUT, Shape, host_name},
+    cores::shuffle_cores,
     faults::{Fault, Faults},
     scenario::Scenario,
     stage::{Stage, Workload},
@@ -60,6 +61,9 @@ fn scenario(seed: u64, shape: Shape, workload: Workload, settings: &[String]) ->
     scenario.workloads = vec![workload];
     if replicas > 1 && rng.bool() {
         scenario.workloads.push(|stage| move_leaders(stage).boxed_local());
+    }
+    if seed.is_multiple_of(2) {
+        scenario.workloads.push(|stage| shuffle_cores(stage).boxed_local());
     }
     scenario.settings.extend_from_slice(settings);
     scenario.settings.extend([

@@ -1,4 +1,5 @@
 mod compaction_model;
+mod core_moves;
 mod failover;
 mod log_model;
 mod logins;
