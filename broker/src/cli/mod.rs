@@ -1,5 +1,6 @@
 //! The `corelane` command line.
 
+mod check;
 mod environment;
 mod format;
 mod local_cluster;
@@ -28,6 +29,8 @@ struct Arguments {
 enum Command {
     /// Run a node until SIGTERM or Ctrl-C
     Start(start::Arguments),
+    /// Check a settings file and this host, and show where the cores would run
+    Check(check::Arguments),
     /// Give a node's folders their cluster id ahead of its first start, which is optional
     Format(format::Arguments),
     /// Watch a node's cores, hottest partitions, latency and lag
@@ -42,6 +45,7 @@ pub fn main() -> ExitCode {
             log.start(arguments.launched_as);
             start::run(&arguments, log)
         }
+        Command::Check(arguments) => return check::run(&arguments),
         Command::Format(arguments) => {
             log.start(None);
             format::run(arguments)

@@ -120,19 +120,28 @@ fn load_config_then(
     overrides: &[(String, String)],
     before_warnings: impl FnOnce(&Config) -> Result<(), AuditFileError>,
 ) -> Result<Config, StartError> {
+    let mut warnings = Vec::new();
+    let config = read_config(file, variables, overrides, &mut warnings);
+    config.as_ref().map_or(Ok(()), before_warnings)?;
+    for warning in warnings {
+        tracing::warn!("{warning}");
+    }
+    config
+}
+
+pub(super) fn read_config(
+    file: Option<&Path>,
+    variables: Vec<Variable>,
+    overrides: &[(String, String)],
+    warnings: &mut Vec<String>,
+) -> Result<Config, StartError> {
     let file = file.map(|path| match read_bounded(path) {
         Ok(content) => Ok((path.to_string_lossy(), content)),
         Err(source) => Err(StartError::Unreadable { path: path.to_owned(), source }),
     });
     let file = file.transpose()?;
     let file = file.as_ref().map(|(name, content)| SettingsFile { name, content });
-    let mut warnings = Vec::new();
-    let config = Config::load_with(file, variables, overrides, &mut warnings);
-    config.as_ref().map_or(Ok(()), before_warnings)?;
-    for warning in warnings {
-        tracing::warn!("{warning}");
-    }
-    Ok(config?)
+    Ok(Config::load_with(file, variables, overrides, warnings)?)
 }
 
 fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {

@@ -5,12 +5,14 @@ use corelane_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, Str, batch::Ba
 use corelane_storage::{Aborted, LogState, ReadLimit, Slice, StorageError};
 
 use super::{Partition, State};
-use crate::{platform::File, quota::Claim};
+use crate::{platform::File, quota::Claim, shard::FetchMemory};
 
 /// Below this size, a copy that joins the reply's other bytes costs less than a `sendfile`.
 const COPY_BELOW_BYTES: usize = 8 * 1024;
 /// What one fetch may copy on one core. Bytes that stay in files cost no memory.
 const MAX_COPIED_BYTES: usize = 1024 * 1024;
+/// It may copy this much without counting against the core's memory, even when that is spent.
+const UNCOUNTED_BYTES: usize = 64 * 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FetchQuery {
@@ -31,10 +33,20 @@ pub(crate) struct Reader {
 }
 
 /// What a fetch has taken from one core so far.
-#[derive(Default)]
-pub(crate) struct Taken {
+pub(crate) struct Taken<'a> {
     bytes: usize,
     copied_bytes: usize,
+    memory: &'a FetchMemory,
+}
+
+impl<'a> Taken<'a> {
+    pub(crate) fn nothing(memory: &'a FetchMemory) -> Self {
+        Self { bytes: 0, copied_bytes: 0, memory }
+    }
+
+    fn may_copy(&self) -> usize {
+        if self.memory.has_room_for(UNCOUNTED_BYTES) { MAX_COPIED_BYTES } else { UNCOUNTED_BYTES }
+    }
 }
 
 pub(crate) struct Fetched {
@@ -63,7 +75,7 @@ impl Partition {
         &self,
         query: FetchQuery,
         reader: &Reader,
-        taken: &mut Taken,
+        taken: &mut Taken<'_>,
     ) -> Result<Fetched, ErrorCode> {
         let check = |state: &mut State| match reader.may_use_followers {
             true => state.check_replica(query.leader_epoch),
@@ -162,10 +174,11 @@ impl Partition {
         &self,
         query: FetchQuery,
         reader: &Reader,
-        taken: &mut Taken,
+        taken: &mut Taken<'_>,
         fetched: &mut Fetched,
     ) -> Result<(), StorageError> {
-        if taken.copied_bytes >= MAX_COPIED_BYTES {
+        let may_copy = taken.may_copy();
+        if taken.copied_bytes >= may_copy {
             fetched.is_cut_short = true;
             return Ok(());
         }
@@ -185,8 +198,8 @@ impl Partition {
                 .then(|| self.store.core.lent_files.claim())
                 .flatten();
             if fetched._lent_file.is_none() {
-                fetched.is_cut_short |= records.len() > MAX_COPIED_BYTES;
-                records.limit(MAX_COPIED_BYTES, true);
+                fetched.is_cut_short |= records.len() > may_copy;
+                records.limit(may_copy, true);
                 let first_batch_bytes = records.first_batch_bytes;
                 records = Slice {
                     in_memory: self.log.load(records).await?,
@@ -198,6 +211,9 @@ impl Partition {
         self.with(|state| state.load.count_fetch(records.len()));
         taken.bytes += records.len();
         taken.copied_bytes += records.in_memory.len();
+        if taken.copied_bytes > UNCOUNTED_BYTES && !records.in_memory.is_empty() {
+            records.in_memory = taken.memory.count(std::mem::take(&mut records.in_memory));
+        }
         fetched.records = records;
         Ok(())
     }

@@ -22,7 +22,7 @@ pub use handles::{File, FileLock, Listener, Socket};
 pub use io::Io;
 pub use mailbox::{Receiver, Reply, ReplyTo, Sender};
 pub use meter::CoreLoad;
-pub use os::{CpuPlace, HostCpus, available_cpus, run_main_core};
+pub use os::{CpuPlace, FolderFacts, HostCpus, HostFacts, available_cpus, run_main_core};
 pub use prefetch::prefetch;
 pub use time::{Instant, Sleep};
 

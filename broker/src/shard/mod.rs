@@ -1,6 +1,7 @@
 //! What one core owns, and how other cores reach it.
 
 mod cleaner;
+mod fetch_memory;
 mod hosting;
 mod moves;
 mod opening;
@@ -18,10 +19,8 @@ use corelane_protocol::ErrorCode;
 use corelane_storage::PartitionId;
 use rustc_hash::FxHashMap;
 
-use self::{
-    hosting::Hosted, moves::Moves, producer_ids::ProducerIds, stats::Counters, watches::Watches,
-};
 pub(crate) use self::{
+    fetch_memory::{FetchMemory, Share},
     hosting::{Change, discard_folder, remove_in_background},
     moves::Move,
     opening::{Opening, Recovery},
@@ -29,6 +28,9 @@ pub(crate) use self::{
     scatter::ByCore,
     stats::CoreStats,
     view::{Home, Route, TopicKey, TopicView, View},
+};
+use self::{
+    hosting::Hosted, moves::Moves, producer_ids::ProducerIds, stats::Counters, watches::Watches,
 };
 use crate::{
     config::Config,
@@ -63,6 +65,7 @@ pub(crate) struct Shard {
     pub(crate) core: CoreId,
     pub(crate) node: Shared,
     pub(crate) connections: Connections,
+    pub(crate) fetch_memory: FetchMemory,
     pub(crate) coordinators: Coordinators,
     pub(crate) authorizer: Authorizer,
     pub(crate) txn: txn::CoreState,
@@ -109,6 +112,7 @@ impl Shard {
             requests: RequestStats::default(),
             view: RefCell::new(view),
             partitions: RefCell::default(),
+            fetch_memory: FetchMemory::default(),
             coordinators: Coordinators::default(),
             watches: Watches::default(),
             cleaner: cleaner::Cleaner::default(),

@@ -34,12 +34,12 @@ impl Shard {
     }
 
     pub(crate) fn stats(&self) -> CoreStats {
-        let (memory_used_bytes, memory_limit_bytes) = self.connections.memory_use();
+        let (used, limit) = self.connections.memory_use();
         CoreStats {
             load: self.io.load(),
             queued_jobs: self.node.cores.queued_jobs(self.core),
-            memory_used_bytes,
-            memory_limit_bytes,
+            memory_used_bytes: used + self.fetch_memory.used(),
+            memory_limit_bytes: limit + self.fetch_memory.limit.get(),
             partitions: self.partitions.borrow().len(),
             routed_requests: self.counters.routed_requests.get(),
             hopped_requests: self.counters.hopped_requests.get(),

@@ -57,8 +57,13 @@ pub(super) async fn handle(
         .min(call.config.fetch_max_bytes)
         .min(allowance);
     let min_bytes = (request.min_bytes.max(0) as usize).min(max_bytes);
+    let longest_wait = match session.find_memory(&shard.fetch_memory) {
+        Ok(true) => LONGEST_WAIT,
+        Ok(false) => Duration::ZERO,
+        Err(error_code) => return (FetchResponse { error_code, ..Default::default() }, None),
+    };
     let deadline =
-        shard.io.now() + Duration::from_millis(request.max_wait_ms.max(0) as u64).min(LONGEST_WAIT);
+        shard.io.now() + Duration::from_millis(request.max_wait_ms.max(0) as u64).min(longest_wait);
     // Replicas do not fetch through this API, so whoever claims to be one is not.
     let is_replica = request.replica_id >= 0 || request.replica_state.replica_id >= 0;
     let is_read_committed = request.isolation_level == READ_COMMITTED;
@@ -154,7 +159,8 @@ async fn read(
     queries: Vec<(PartitionId, FetchQuery)>,
     reader: Reader,
 ) -> Vec<Answer> {
-    let (mut answers, mut taken) = (Vec::with_capacity(queries.len()), Taken::default());
+    let (mut answers, mut taken) =
+        (Vec::with_capacity(queries.len()), Taken::nothing(&shard.fetch_memory));
     for (id, query) in queries {
         answers.push(async { shard.partition(id)?.fetch(query, &reader, &mut taken).await }.await);
     }

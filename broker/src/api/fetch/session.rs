@@ -14,7 +14,7 @@ use crate::{
     api::routing::optional_epoch,
     partition::FetchQuery,
     quota::{Claim, Quota},
-    shard::TopicKey,
+    shard::{FetchMemory, Share, TopicKey},
 };
 
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
@@ -25,6 +25,11 @@ const MAX_SESSIONS_PER_CONNECTION: usize = 8;
 const MAX_PARTITIONS_PER_SESSION: usize = 100_000;
 /// No topic has a longer name, so the rest of one is not worth keeping.
 const MAX_NAME_CHARS: usize = 256;
+
+/// What a partition costs in a session and in a parked fetch, without its topic's name.
+const BYTES_PER_PARTITION: usize = 320;
+/// Every fetch may hold this much without asking.
+const UNCOUNTED_BYTES: usize = 4096;
 
 /// Least recently used first.
 #[derive(Default)]
@@ -41,6 +46,8 @@ pub(super) struct Session {
     by_turn: BTreeMap<u64, Entry>,
     turns: FxHashMap<(TopicKey, i32), u64>,
     last_turn: u64,
+    longest_name: usize,
+    memory: Option<Share>,
 }
 
 pub(super) struct Entry {
@@ -116,6 +123,29 @@ impl Session {
         self.by_turn.values()
     }
 
+    /// Returns whether there is memory to keep these partitions. If not, the fetch must be answered
+    /// at once and leaves no session. A client that loses its session starts over.
+    pub(super) fn find_memory(&mut self, memory: &FetchMemory) -> Result<bool, ErrorCode> {
+        let needed = self.turns.len() * (BYTES_PER_PARTITION + self.longest_name);
+        let held = self.memory.as_ref().map_or(0, |share| share.bytes);
+        if needed == held {
+            return Ok(true);
+        }
+        self.memory = None;
+        if needed <= UNCOUNTED_BYTES {
+            return Ok(true);
+        }
+        self.memory = memory.claim(needed);
+        match (&self.memory, self.is_incremental) {
+            (Some(_), _) => Ok(true),
+            (None, true) => Err(ErrorCode::FETCH_SESSION_ID_NOT_FOUND),
+            (None, false) => {
+                self.slot = None;
+                Ok(false)
+            }
+        }
+    }
+
     /// Copies the name, which would otherwise keep its whole request in memory.
     fn key(&self, name: &Str, id: Uuid) -> TopicKey {
         match self.uses_topic_ids {
@@ -127,6 +157,9 @@ impl Session {
     fn update(&mut self, request: &FetchRequest) {
         for asked in &request.topics {
             let topic = self.key(&asked.topic, asked.topic_id);
+            if let TopicKey::Name(name) = &topic {
+                self.longest_name = self.longest_name.max(name.len());
+            }
             for wanted in &asked.partitions {
                 let query = FetchQuery {
                     offset: Offset(wanted.fetch_offset),

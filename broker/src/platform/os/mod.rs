@@ -12,6 +12,7 @@ mod epoll;
 mod files;
 mod gather;
 mod helpers;
+mod host;
 mod net;
 mod notify;
 mod process;
@@ -35,6 +36,7 @@ use rustix::time::{ClockId, clock_gettime};
 
 pub use cpus::{CpuPlace, HostCpus, available_cpus};
 pub(super) use files::{HeldLock, OpenFile};
+pub use host::{FolderFacts, HostFacts};
 pub(super) use net::OpenSocket;
 pub use start::run_main_core;
 

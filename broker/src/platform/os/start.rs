@@ -69,6 +69,13 @@ fn start_chosen<C>(
     }
 }
 
+/// Sets up what a core on io_uring needs, and lets go of it.
+pub(super) fn probe_uring() -> io::Result<()> {
+    let bell = eventfd(0, EventfdFlags::CLOEXEC)?;
+    let ring = Ring::new(bell, DEFAULT_RING_ENTRIES, &cpus::allowed());
+    ring.and_then(|_ring| make_glommio()).map(drop).map_err(explain_uring_failure)
+}
+
 fn explain_uring_failure(error: io::Error) -> io::Error {
     let advice = match error.raw_os_error() {
         Some(libc::EPERM | libc::EACCES | libc::ENOSYS) => {

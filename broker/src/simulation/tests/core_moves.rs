@@ -25,7 +25,7 @@ use crate::{
 };
 
 const PIPELINED: u32 = 4;
-const LONG_POLL: Duration = Duration::from_secs(2);
+const LONG_POLL: Duration = Duration::from_millis(1200);
 
 /// Without sequence numbers, nothing but the broker keeps these requests in order.
 async fn write_strictly(stage: Rc<Stage>) {

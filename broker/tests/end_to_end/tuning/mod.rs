@@ -1,1 +1,6 @@
 //! Per-core settings, the balancer and `corelane check`.
+
+mod check;
+mod memory;
+mod moving;
+mod settings;
