@@ -35,6 +35,8 @@ pub enum Metric {
     IdleMib,
     LoadedMib,
     CleanedMib,
+    FirstCoreBusyPercent,
+    SecondCoreBusyPercent,
 }
 
 impl Metric {
@@ -66,6 +68,8 @@ impl Metric {
             Self::IdleMib => "resident when idle, MiB",
             Self::LoadedMib => "resident after load, MiB",
             Self::CleanedMib => "cleaned away, MiB",
+            Self::FirstCoreBusyPercent => "core 0 busy, %",
+            Self::SecondCoreBusyPercent => "core 1 busy, %",
         }
     }
 

@@ -41,6 +41,7 @@ pub(crate) struct Connection {
     session: Option<Box<Session>>,
     unread: BytesMut,
     fetch_sessions: FetchSessions,
+    dealt_to: CoreId,
     throttle: Throttle,
     /// Set once the other end has shown itself to be a leader, with the answer to its greeting.
     leader: Option<(BrokerId, Bytes)>,
@@ -97,6 +98,7 @@ impl Connection {
                 session: None,
                 unread: BytesMut::new(),
                 fetch_sessions: FetchSessions::default(),
+                dealt_to: owner.core,
                 throttle: Throttle::default(),
                 leader: None,
                 _slot: slot,
@@ -163,7 +165,7 @@ impl Connection {
         let mut frames =
             Frames::new(shard, &self.stream, &activity, std::mem::take(&mut self.unread));
         let mut replies = Replies::new(&shard.io, &self.stream, &activity);
-        let mut affinity = Affinity::new(shard.core);
+        let mut affinity = Affinity::new(shard.core, self.dealt_to);
         let ended = async {
             loop {
                 replies.make_room().await?;

@@ -51,7 +51,9 @@ impl Partition {
             self.with(|state| state.may_compact())
         };
         let (io, random) = (self.io(), [self.io().random(), self.io().random()]);
+        self.with(|state| state.is_compacting = true);
         let outcome = self.log.compact(&rules, io.wall_ms(), random, goes_on).await;
+        self.with(|state| state.is_compacting = false);
         self.note_upkeep(Ok(()));
         match outcome {
             Ok(compacted) => Ok(compacted),

@@ -17,7 +17,7 @@ pub(crate) struct PartitionLoad {
     pub(crate) fetches: u64,
     pub(crate) bytes_out: u64,
     /// `weight` at the last `take_weight`.
-    weighed: u64,
+    pub(crate) weighed: u64,
 }
 
 impl PartitionLoad {
@@ -38,7 +38,6 @@ impl PartitionLoad {
     }
 }
 
-#[allow(dead_code)]
 impl Partition {
     /// As in `orders-3`.
     pub(crate) fn name(&self) -> &str {

@@ -76,6 +76,7 @@ struct State {
     leaders_high_watermark: Offset,
     /// A follower is cutting its log.
     is_repairing: bool,
+    is_compacting: bool,
     /// When a leader must next look after its followers and waiters.
     alarm: Option<Instant>,
     has_alarm_task: bool,
@@ -150,6 +151,7 @@ impl Partition {
             roll_call: 0,
             leaders_high_watermark: high_watermark,
             is_repairing: false,
+            is_compacting: false,
             alarm: None,
             has_alarm_task: false,
             health: Health::Good,

@@ -43,8 +43,11 @@ impl Partition {
         Rc::ptr_eq(&self.store, store)
     }
 
+    /// False during long jobs, for whose end it would be pointless to hold requests back.
     pub(crate) fn can_move(&self) -> bool {
-        self.with(|state| state.health == Health::Good && !state.is_repairing)
+        self.with(|state| {
+            state.health == Health::Good && !state.is_repairing && !state.is_compacting
+        })
     }
 
     /// Does the slow part of coming to rest while the partition still serves.

@@ -25,6 +25,8 @@ pub enum Theme {
     Memory,
     /// CPU by core.count, on the same CPUs
     Cores,
+    /// The busy time of two cores when all partitions start on one, by core.balance.enable
+    Skewed,
 }
 
 impl fmt::Display for Theme {
@@ -38,6 +40,8 @@ impl fmt::Display for Theme {
 pub enum Beside {
     Nothing,
     Acls(usize),
+    /// Each round begins with all partitions on the first core.
+    Skew,
     /// Topics are filled before each round, whether or not they are then cleaned.
     Chores {
         are_done: bool,
@@ -61,11 +65,14 @@ pub struct Study {
 const PROMPT_CHORES: [(&str, &str); 2] =
     [("log.retention.check.interval.ms", "100"), ("log.cleaner.backoff.ms", "100")];
 
+const QUICK_BALANCER: [(&str, &str); 2] =
+    [("core.count", "2"), ("core.balance.interval.ms", "100")];
+
 impl Study {
     pub fn of(theme: Theme, overrides: &Overrides) -> Result<Self> {
         let workload = overrides.apply(match theme {
             Theme::Cleaning | Theme::BackgroundShare | Theme::Spin => Name::Latency,
-            Theme::Acls | Theme::RingEntries => Name::Tiny,
+            Theme::Acls | Theme::RingEntries | Theme::Skewed => Name::Tiny,
             Theme::Memory => Name::Batch1m,
             Theme::Cores => Name::Batch16k,
         })?;
@@ -116,6 +123,11 @@ impl Study {
                 &[MibPerS, BrokerCpuSPerGib, LoadedMib],
                 None,
                 plain_sweep("core.memory.bytes", &["67108864", "4194304", "268435456"]),
+            ),
+            Theme::Skewed => (
+                &[FirstCoreBusyPercent, SecondCoreBusyPercent, RequestsPerS, ReplyP99Ms],
+                None,
+                sweep("core.balance.enable", &["false", "true"], &QUICK_BALANCER, Beside::Skew),
             ),
             Theme::Cores => (
                 &[BrokerCpuSPerGib, MibPerS],

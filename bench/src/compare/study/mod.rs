@@ -6,6 +6,7 @@
 mod acls;
 mod catalogue;
 mod chores;
+mod skew;
 
 use std::path::Path;
 
@@ -99,6 +100,9 @@ fn measure(
 }
 
 fn round(title: &str, arm: &Arm, subject: &Subject, run: &mut Run<'_>) -> Result<Figures> {
+    if let Beside::Skew = arm.beside {
+        return skew::round(title, arm.workload.rate, subject, run);
+    }
     let Beside::Chores { are_done } = arm.beside else {
         return run.round(title, arm.workload.rate);
     };

@@ -9,6 +9,7 @@ use std::{
     io::{self, Write},
     path::PathBuf,
     process::ExitCode,
+    sync::Arc,
 };
 
 use self::finding::{Finding, Level};
@@ -19,7 +20,8 @@ use super::{
 use crate::{
     config::{Config, Role},
     node::layout::Layout,
-    platform::{self, FolderFacts, HostFacts},
+    platform::{self, CoreSpec, EngineChoice, FolderFacts, HostFacts},
+    transport::Transport,
 };
 
 #[derive(Debug, clap::Args)]
@@ -51,6 +53,7 @@ pub(super) fn run(Arguments { file, overrides, environment }: &Arguments) -> Exi
         Ok(config) => {
             let name = file.as_ref().map_or("the defaults".into(), |file| file.to_string_lossy());
             settings.insert(0, Finding::fine(format!("{name}: node {}", config.node_id)));
+            settings.extend(certificates(config));
             match Layout::plan(config, &cpus) {
                 Err(error) => cores.push(Finding::error(error, "")),
                 Ok(mut layout) => {
@@ -84,6 +87,16 @@ pub(super) fn run(Arguments { file, overrides, environment }: &Arguments) -> Exi
 fn ignored_setting(warning: String) -> Finding {
     let is_idle_key = warning.contains(" is ignored");
     Finding::warning(warning, if is_idle_key { "correct the key, or remove it" } else { "" })
+}
+
+/// Loads them as a start does.
+fn certificates(config: &Config) -> Option<Finding> {
+    let core = CoreSpec { name: "check".to_owned(), cpu: None };
+    let load = async |io| Transport::start(&io, &Arc::new(config.clone())).await.err();
+    match platform::run_main_core(EngineChoice::Epoll, core, load) {
+        Ok(refusal) => refusal.map(|error| Finding::error(error, "")),
+        Err(error) => Some(Finding::error(format!("cannot start a core: {error}"), "")),
+    }
 }
 
 fn folders(config: &Config) -> Vec<Finding> {

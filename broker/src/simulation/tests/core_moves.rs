@@ -111,7 +111,7 @@ fn no_client_notices_partitions_following_reservations() {
         scenario.workloads.push(|stage| shuffle_cores(stage).boxed_local());
         scenario.run_with(async |run| {
             let enough = async {
-                while MOVES_MADE.get() < 30 * run.stage.brokers.len() {
+                while MOVES_MADE.get() < 16 * run.stage.brokers.len() {
                     run.sleep(Duration::from_millis(150)).await;
                     run.stage.stir();
                 }

@@ -50,6 +50,19 @@ fn what_would_stop_a_start_fails_the_check_by_name() {
 }
 
 #[test]
+fn a_key_store_that_cannot_be_read_fails_the_check() {
+    on_one_node(|node| {
+        let settings = [
+            "listener.security.protocol.map=PLAINTEXT:SSL,CONTROLLER:PLAINTEXT",
+            "ssl.keystore.type=PEM",
+            "ssl.keystore.location=missing.pem",
+        ];
+        let (passes, report) = check(node, &[], &settings);
+        assert!(!passes && report.contains("missing.pem"), "{report}");
+    });
+}
+
+#[test]
 fn tight_limits_and_a_forbidden_io_uring_are_found_with_their_fixes() {
     on_one_node(|node| {
         let limits = ["prlimit", "--nofile=1024:1024", "--memlock=4096:4096"];
