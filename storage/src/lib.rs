@@ -15,6 +15,7 @@ mod scan;
 mod small_file;
 mod state;
 mod stored;
+pub mod verify;
 
 pub use disk::{DirEntry, Disk, OpenMode};
 pub use error::StorageError;

@@ -1,18 +1,24 @@
 //! The `corelane` command line.
 
 mod check;
+mod client;
 mod environment;
+mod everyday;
 mod format;
 mod local_cluster;
 mod log_options;
 mod start;
 mod top;
+mod verify;
 
-use std::process::ExitCode;
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use self::log_options::LogOptions;
+use self::{client::Failure, log_options::LogOptions};
 use crate::logging;
 
 /// A thread-per-core message broker that speaks the Apache Kafka protocol.
@@ -35,6 +41,13 @@ enum Command {
     Format(format::Arguments),
     /// Watch a node's cores, hottest partitions, latency and lag
     Top(top::Arguments),
+    #[command(flatten)]
+    Everyday(everyday::Command),
+    /// Check stored data
+    #[command(subcommand)]
+    Log(verify::Action),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the command that the process's arguments name.
@@ -46,6 +59,9 @@ pub fn main() -> ExitCode {
             start::run(&arguments, log)
         }
         Command::Check(arguments) => return check::run(&arguments),
+        Command::Everyday(command) => return conclude(everyday::run(command)),
+        Command::Log(action) => return conclude(verify::run(&action)),
+        Command::Completions { shell } => return conclude(print_completions(shell)),
         Command::Format(arguments) => {
             log.start(None);
             format::run(arguments)
@@ -61,4 +77,26 @@ pub fn main() -> ExitCode {
     };
     logging::flush();
     code
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<(), Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "corelane", &mut script);
+    Ok(io::stdout().write_all(&script)?)
+}
+
+/// For the commands that keep no log.
+fn conclude(outcome: Result<(), Failure>) -> ExitCode {
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // As after `| head`.
+        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
+            ExitCode::SUCCESS
+        }
+        Err(failure) => {
+            // A broker wrote part of it.
+            eprintln!("error: {}", failure.to_string().replace(char::is_control, " "));
+            ExitCode::FAILURE
+        }
+    }
 }

@@ -14,7 +14,7 @@ use crate::{
     platform::{File, Io},
 };
 
-const FILE: &str = "raft.log";
+pub(crate) const FILE: &str = "raft.log";
 
 /// Below this, replaying the entries costs a start less than a snapshot would.
 const MIN_BYTES_BETWEEN_SNAPSHOTS: u64 = 1 << 20;

@@ -15,6 +15,7 @@ mod start;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::metadata_log::FILE as METADATA_LOG_FILE;
 use std::{rc::Rc, sync::Arc, time::Duration};
 
 use corelane_quorum::{Broker, Image, LogPosition, peer::Phase};

@@ -22,6 +22,7 @@ pub use handles::{File, FileLock, Listener, Socket};
 pub use io::Io;
 pub use mailbox::{Receiver, Reply, ReplyTo, Sender};
 pub use meter::CoreLoad;
+pub(crate) use os::has_shutdown_signal_come;
 pub use os::{CpuPlace, FolderFacts, HostCpus, HostFacts, available_cpus, run_main_core};
 pub use prefetch::prefetch;
 pub use time::{Instant, Sleep};

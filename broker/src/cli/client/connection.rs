@@ -11,9 +11,10 @@ use corelane_protocol::{
     ApiKey, Encoder, Request, frame,
     messages::api_versions::{ApiVersion, ApiVersionsRequest},
 };
-use rustls::{ClientConnection, StreamOwned, pki_types::ServerName};
+use rustls::{ClientConnection, StreamOwned};
 
 use super::{Failure, options::Access};
+use crate::transport;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Lets a broker's own timeout answer first.
@@ -38,11 +39,16 @@ impl Connection {
         let log_in_again_at = Some(Instant::now());
         let mut connection =
             Self { address: address.to_owned(), stream, versions: Vec::new(), log_in_again_at };
-        connection.versions = connection.exchange(access, 0, &ApiVersionsRequest::default())?.api_keys;
+        connection.versions =
+            connection.exchange(access, 0, &ApiVersionsRequest::default())?.api_keys;
         Ok(connection)
     }
 
-    pub(super) fn ask<R: Request>(&mut self, access: &Access, request: &R) -> Result<R::Response, Failure> {
+    pub(super) fn ask<R: Request>(
+        &mut self,
+        access: &Access,
+        request: &R,
+    ) -> Result<R::Response, Failure> {
         if let Some(credentials) = &access.credentials
             && self.log_in_again_at.is_some_and(|due| due <= Instant::now())
         {
@@ -70,7 +76,8 @@ impl Connection {
         frame::encode_request(&mut out, 0, &access.client_id, version, request);
         let reply = self.round_trip(&out.take().0).map_err(|why| self.explain(&why))?;
         let decoded = frame::decode_response::<R>(reply.into(), version);
-        let malformed = |why| Failure::lasting(format!("{} sent a malformed reply: {why}", self.address));
+        let malformed =
+            |why| Failure::lasting(format!("{} sent a malformed reply: {why}", self.address));
         Ok(decoded.map_err(malformed)?.1)
     }
 
@@ -81,7 +88,10 @@ impl Connection {
         self.stream.read_exact(&mut size)?;
         let size = u32::from_be_bytes(size) as usize;
         if size > MAX_REPLY_BYTES {
-            return Err(io::Error::new(ErrorKind::InvalidData, "its reply is not in Kafka's protocol"));
+            return Err(io::Error::new(
+                ErrorKind::InvalidData,
+                "its reply is not in Kafka's protocol",
+            ));
         }
         let mut reply = vec![0; size];
         self.stream.read_exact(&mut reply)?;
@@ -92,7 +102,9 @@ impl Connection {
         const HINT: &str = "if its listener needs TLS or SASL, check --command-config";
         let address = &self.address;
         match why.kind() {
-            ErrorKind::InvalidData => Failure::lasting(format!("cannot talk to {address}: {why}; {HINT}")),
+            ErrorKind::InvalidData => {
+                Failure::lasting(format!("cannot talk to {address}: {why}; {HINT}"))
+            }
             ErrorKind::WouldBlock | ErrorKind::TimedOut => {
                 Failure::Passing(format!("{address} did not answer in time"))
             }
@@ -125,7 +137,7 @@ fn connect(address: &str, access: &Access, timeout: Duration) -> io::Result<Box<
     socket.set_write_timeout(Some(timeout + REPLY_GRACE))?;
     let Some(tls) = &access.tls else { return Ok(Box::new(socket)) };
     let host = address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']']);
-    let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+    let name = transport::server_name(host).map_err(io::Error::other)?;
     let session = ClientConnection::new(tls.clone(), name).map_err(io::Error::other)?;
     Ok(Box::new(StreamOwned::new(session, socket)))
 }

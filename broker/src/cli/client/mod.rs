@@ -21,7 +21,9 @@ use corelane_protocol::{
     Request,
     messages::{
         find_coordinator::FindCoordinatorRequest,
-        metadata::{MetadataRequest, MetadataRequestTopic, MetadataResponse, MetadataResponseTopic},
+        metadata::{
+            MetadataRequest, MetadataRequestTopic, MetadataResponse, MetadataResponseTopic,
+        },
     },
 };
 
@@ -86,9 +88,13 @@ impl Client {
     fn ask_at<R: Request>(&mut self, address: &str, request: &R) -> Result<R::Response, Failure> {
         let connection = match self.connections.entry(address.to_owned()) {
             Entry::Occupied(open) => open.into_mut(),
-            Entry::Vacant(none) => none.insert(Connection::open(address, &self.access, self.timeout)?),
+            Entry::Vacant(none) => {
+                none.insert(Connection::open(address, &self.access, self.timeout)?)
+            }
         };
-        connection.ask(&self.access, request).inspect_err(|_| drop(self.connections.remove(address)))
+        connection
+            .ask(&self.access, request)
+            .inspect_err(|_| drop(self.connections.remove(address)))
     }
 
     /// Of the named topics, or else of all. It creates none.
@@ -121,7 +127,8 @@ impl Client {
     /// The id of the broker that is in charge of the group.
     pub fn coordinator(&mut self, group: &str) -> Result<i32, Failure> {
         let coordinator_keys = vec![group.into()];
-        let reply = self.ask_any(&FindCoordinatorRequest { coordinator_keys, ..Default::default() })?;
+        let reply =
+            self.ask_any(&FindCoordinatorRequest { coordinator_keys, ..Default::default() })?;
         let found = reply.coordinators.into_iter().next().unwrap_or_default();
         check(found.error_code, found.error_message, format_args!("cannot find group {group}"))?;
         self.brokers.insert(found.node_id, address(&found.host, found.port));
@@ -141,7 +148,9 @@ pub(super) fn by_leader<T>(
     let (name, mut led) = (topic.name.clone().unwrap_or_default(), BTreeMap::<_, Vec<_>>::new());
     for (index, item) in items {
         let count = topic.partitions.len();
-        let missing = || Failure::lasting(format!("{name} has {count} partitions, so none is number {index}"));
+        let missing = || {
+            Failure::lasting(format!("{name} has {count} partitions, so none is number {index}"))
+        };
         match topic.partitions.get(index as usize).ok_or_else(missing)?.leader_id {
             ..0 => return Err(Failure::Passing(format!("{name}-{index} has no leader"))),
             leader => led.entry(leader).or_default().push(item),

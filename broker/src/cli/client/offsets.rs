@@ -23,7 +23,10 @@ impl Client {
     ) -> Result<BTreeMap<i32, i64>, Failure> {
         let name = topic.name.clone().unwrap_or_default();
         let queries = partitions.into_iter().map(|partition_index| {
-            (partition_index, ListOffsetsPartition { partition_index, timestamp, ..Default::default() })
+            (
+                partition_index,
+                ListOffsetsPartition { partition_index, timestamp, ..Default::default() },
+            )
         });
         let mut offsets = BTreeMap::new();
         for (leader, partitions) in by_leader(topic, queries)? {
@@ -33,7 +36,8 @@ impl Client {
                 topics: vec![ListOffsetsTopic { name: name.clone(), partitions }],
                 timeout_ms: self.timeout_ms(),
             };
-            for found in self.ask(leader, &request)?.topics.into_iter().flat_map(|it| it.partitions) {
+            for found in self.ask(leader, &request)?.topics.into_iter().flat_map(|it| it.partitions)
+            {
                 let index = found.partition_index;
                 check(found.error_code, None, format_args!("cannot look into {name}-{index}"))?;
                 offsets.insert(index, found.offset);
@@ -57,8 +61,11 @@ impl Client {
     /// By topic and partition.
     pub fn committed(&mut self, group: &str) -> Result<BTreeMap<(String, i32), i64>, Failure> {
         let coordinator = self.coordinator(group)?;
-        let groups =
-            vec![OffsetFetchRequestGroup { group_id: group.into(), topics: None, ..Default::default() }];
+        let groups = vec![OffsetFetchRequestGroup {
+            group_id: group.into(),
+            topics: None,
+            ..Default::default()
+        }];
         let reply = self.ask(coordinator, &OffsetFetchRequest { groups, ..Default::default() })?;
         let found = reply.groups.into_iter().next().unwrap_or_default();
         check(found.error_code, None, format_args!("cannot read the offsets of group {group}"))?;
@@ -66,7 +73,8 @@ impl Client {
         for topic in found.topics {
             let partitions = topic.partitions.iter().filter(|it| it.committed_offset >= 0);
             committed.extend(
-                partitions.map(|it| ((topic.name.to_string(), it.partition_index), it.committed_offset)),
+                partitions
+                    .map(|it| ((topic.name.to_string(), it.partition_index), it.committed_offset)),
             );
         }
         Ok(committed)

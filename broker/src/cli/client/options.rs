@@ -9,10 +9,7 @@ use std::{
 };
 
 use super::{Client, Failure};
-use crate::{
-    config::properties,
-    security::{sasl::Credentials, tls},
-};
+use crate::{config::properties, security::sasl::Credentials, transport};
 
 #[derive(Debug, clap::Args)]
 pub(in crate::cli) struct ClientOptions {
@@ -54,8 +51,9 @@ impl ClientOptions {
                 )));
             }
         };
-        let tls = has_tls.then(|| tls::client_config(&get).map_err(Failure::lasting));
-        let credentials = has_sasl.then(|| Credentials::from_properties(&get).map_err(Failure::lasting));
+        let tls = has_tls.then(|| transport::client_config(&get).map_err(Failure::lasting));
+        let credentials =
+            has_sasl.then(|| Credentials::from_properties(&get).map_err(Failure::lasting));
         let access = Access {
             client_id: get("client.id").unwrap_or_else(|| "corelane".to_owned()),
             tls: tls.transpose()?,
@@ -75,7 +73,8 @@ impl ClientOptions {
 
 fn read(path: &Path) -> Result<BTreeMap<String, String>, Failure> {
     let name = path.display();
-    let content = fs::read(path).map_err(|why| Failure::lasting(format!("cannot read {name}: {why}")))?;
+    let content =
+        fs::read(path).map_err(|why| Failure::lasting(format!("cannot read {name}: {why}")))?;
     let entries = properties::parse(&properties::decode(&content))
         .map_err(|why| Failure::lasting(format!("{name}, line {}: {why}", why.line)))?;
     Ok(entries.into_iter().map(|entry| (entry.key, entry.value.trim().to_owned())).collect())

@@ -18,7 +18,7 @@ use corelane_protocol::{
 use super::{membership::Membership, records};
 use crate::{
     cli::client::{Client, ClientOptions, EARLIEST, Failure, LATEST, by_leader, check},
-    platform::Interruption,
+    platform,
 };
 
 /// Shared out among the leaders, which are asked in turn.
@@ -82,9 +82,10 @@ pub(super) fn run(arguments: &Arguments, options: &ClientOptions) -> Result<(), 
         positions: BTreeMap::new(),
         records_left: arguments.max_messages.unwrap_or(u64::MAX),
     };
-    let interruption = Interruption::watch();
+    // Lets a member commit and leave. Otherwise Ctrl-C may as well end the process at once.
+    let is_interrupted = || arguments.group.is_some() && platform::has_shutdown_signal_come();
     let mut is_done = false;
-    while !is_done && consumer.records_left > 0 && !interruption.has_come() {
+    while !is_done && consumer.records_left > 0 && !is_interrupted() {
         let mut is_retry = false;
         let is_at_end = client.retrying(|client| {
             if std::mem::replace(&mut is_retry, true) {
@@ -102,7 +103,8 @@ pub(super) fn run(arguments: &Arguments, options: &ClientOptions) -> Result<(), 
 impl Consumer<'_> {
     /// Drops the partitions that are no longer ours, and finds the start in new ones.
     fn update_positions(&mut self, client: &mut Client) -> Result<(), Failure> {
-        let Arguments { topic, partition, offset, from_beginning, read_uncommitted, .. } = self.arguments;
+        let Arguments { topic, partition, offset, from_beginning, read_uncommitted, .. } =
+            self.arguments;
         let mut ours: Vec<_> = match (&mut self.membership, partition) {
             (Some(member), _) => {
                 if member.is_due() {
@@ -177,7 +179,11 @@ impl Consumer<'_> {
                 return Ok(false);
             }
         }
-        check(data.error_code, None, format_args!("cannot read {topic}-{index} at offset {position}"))?;
+        check(
+            data.error_code,
+            None,
+            format_args!("cannot read {topic}-{index} at offset {position}"),
+        )?;
         let end = if *read_uncommitted { data.high_watermark } else { data.last_stable_offset };
         for (batch, is_visible) in records::batches(data) {
             let at = batch.header.base_offset;

@@ -49,7 +49,11 @@ fn list(client: &mut Client) -> Result<Vec<Fields>, Failure> {
     let mut groups = BTreeMap::new();
     for broker in client.metadata(Some(&[]))?.brokers {
         let reply = client.ask(broker.node_id, &ListGroupsRequest::default())?;
-        check(reply.error_code, None, format_args!("broker {} cannot list groups", broker.node_id))?;
+        check(
+            reply.error_code,
+            None,
+            format_args!("broker {} cannot list groups", broker.node_id),
+        )?;
         groups.extend(reply.groups.into_iter().map(|group| (group.group_id.clone(), group)));
     }
     let rows = groups.values().map(|group| {
@@ -109,8 +113,13 @@ fn describe(client: &mut Client, name: &str) -> Result<Fields, Failure> {
 }
 
 /// None if the group does not use the consumer protocol.
-fn consumer_group(client: &mut Client, coordinator: i32, name: &str) -> Result<Option<Group>, Failure> {
-    let request = ConsumerGroupDescribeRequest { group_ids: vec![name.into()], ..Default::default() };
+fn consumer_group(
+    client: &mut Client,
+    coordinator: i32,
+    name: &str,
+) -> Result<Option<Group>, Failure> {
+    let request =
+        ConsumerGroupDescribeRequest { group_ids: vec![name.into()], ..Default::default() };
     let group = client.ask(coordinator, &request)?.groups.pop().unwrap_or_default();
     if [ErrorCode::GROUP_ID_NOT_FOUND, ErrorCode::UNSUPPORTED_VERSION].contains(&group.error_code) {
         return Ok(None);
@@ -134,7 +143,8 @@ fn classic_group(client: &mut Client, coordinator: i32, name: &str) -> Result<Gr
     let is_of_consumers = group.protocol_type == "consumer";
     let members = group.members.into_iter().map(|member| {
         let assignment = ConsumerProtocolAssignment::decode(&member.member_assignment);
-        let topics = assignment.ok().filter(|_| is_of_consumers).unwrap_or_default().assigned_partitions;
+        let topics =
+            assignment.ok().filter(|_| is_of_consumers).unwrap_or_default().assigned_partitions;
         Member {
             id: member.member_id,
             client_id: member.client_id,

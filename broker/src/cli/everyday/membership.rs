@@ -9,7 +9,9 @@ use corelane_protocol::{
     ErrorCode, Str, Uuid,
     messages::{
         consumer_group_heartbeat::{ConsumerGroupHeartbeatRequest, TopicPartitions},
-        offset_commit::{OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic},
+        offset_commit::{
+            OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic,
+        },
     },
 };
 use ring::rand::{SecureRandom, SystemRandom};
@@ -50,15 +52,25 @@ impl Membership {
     }
 
     /// Commits, and then takes whatever partitions the coordinator assigns.
-    pub(super) fn heartbeat(&mut self, client: &mut Client, positions: &BTreeMap<i32, i64>) -> Result<(), Failure> {
+    pub(super) fn heartbeat(
+        &mut self,
+        client: &mut Client,
+        positions: &BTreeMap<i32, i64>,
+    ) -> Result<(), Failure> {
         let coordinator = client.coordinator(&self.group)?;
         self.commit(client, coordinator, positions)?;
         let reply = client.ask(coordinator, &self.request())?;
-        if [ErrorCode::FENCED_MEMBER_EPOCH, ErrorCode::UNKNOWN_MEMBER_ID].contains(&reply.error_code) {
+        if [ErrorCode::FENCED_MEMBER_EPOCH, ErrorCode::UNKNOWN_MEMBER_ID]
+            .contains(&reply.error_code)
+        {
             (self.epoch, self.partitions) = (JOINING, BTreeSet::new());
             return Ok(());
         }
-        check(reply.error_code, reply.error_message, format_args!("cannot stay in group {}", self.group))?;
+        check(
+            reply.error_code,
+            reply.error_message,
+            format_args!("cannot stay in group {}", self.group),
+        )?;
         self.epoch = reply.member_epoch;
         let assigned: Option<BTreeSet<_>> = reply.assignment.map(|assignment| {
             assignment.topic_partitions.into_iter().flat_map(|topic| topic.partitions).collect()
@@ -76,7 +88,11 @@ impl Membership {
         Ok(())
     }
 
-    pub(super) fn leave(&self, client: &mut Client, positions: &BTreeMap<i32, i64>) -> Result<(), Failure> {
+    pub(super) fn leave(
+        &self,
+        client: &mut Client,
+        positions: &BTreeMap<i32, i64>,
+    ) -> Result<(), Failure> {
         let coordinator = client.coordinator(&self.group)?;
         self.commit(client, coordinator, positions)?;
         let request = ConsumerGroupHeartbeatRequest { member_epoch: LEAVING, ..self.request() };
@@ -92,12 +108,19 @@ impl Membership {
             member_epoch: self.epoch,
             rebalance_timeout_ms: REBALANCE_TIMEOUT_MS,
             subscribed_topic_names: Some(vec![self.topic.0.clone()]),
-            topic_partitions: Some(owned.into_iter().filter(|it| !it.partitions.is_empty()).collect()),
+            topic_partitions: Some(
+                owned.into_iter().filter(|it| !it.partitions.is_empty()).collect(),
+            ),
             ..Default::default()
         }
     }
 
-    fn commit(&self, client: &mut Client, coordinator: i32, positions: &BTreeMap<i32, i64>) -> Result<(), Failure> {
+    fn commit(
+        &self,
+        client: &mut Client,
+        coordinator: i32,
+        positions: &BTreeMap<i32, i64>,
+    ) -> Result<(), Failure> {
         if positions.is_empty() {
             return Ok(());
         }
@@ -112,7 +135,8 @@ impl Membership {
             topics: vec![OffsetCommitRequestTopic { name, partitions, ..Default::default() }],
             ..Default::default()
         };
-        let results = client.ask(coordinator, &request)?.topics.into_iter().flat_map(|it| it.partitions);
+        let results =
+            client.ask(coordinator, &request)?.topics.into_iter().flat_map(|it| it.partitions);
         // The heartbeat that follows sorts these out.
         let outdated = [ErrorCode::STALE_MEMBER_EPOCH, ErrorCode::UNKNOWN_MEMBER_ID];
         results.filter(|result| !outdated.contains(&result.error_code)).try_for_each(|result| {

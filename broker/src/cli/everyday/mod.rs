@@ -1,6 +1,9 @@
 //! The commands that talk to a running cluster.
 
-#![expect(clippy::disallowed_methods, reason = "a command runs on no core, and outside the simulator")]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "a command runs on no core, and outside the simulator"
+)]
 
 mod cluster;
 mod consume;
@@ -10,8 +13,6 @@ mod output;
 mod produce;
 mod records;
 mod topic;
-
-use std::io::ErrorKind;
 
 use super::client::{ClientOptions, Failure};
 
@@ -46,16 +47,11 @@ pub(super) struct WithArguments<A: clap::Args> {
 }
 
 pub(super) fn run(command: Command) -> Result<(), Failure> {
-    let outcome = match command {
+    match command {
         Command::Topic(it) => topic::run(it.action, &it.options),
         Command::Produce(it) => produce::run(&it.arguments, &it.options),
         Command::Consume(it) => consume::run(&it.arguments, &it.options),
         Command::Group(it) => group::run(it.action, &it.options),
         Command::Cluster(it) => cluster::run(&it.action, &it.options),
-    };
-    match outcome {
-        // As after `| head`.
-        Err(Failure::Output(error)) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome,
     }
 }

@@ -114,7 +114,8 @@ impl Producer<'_> {
         });
         let (key, value) = split.unwrap_or((None, line));
         let spread = key.map_or(self.round, |key| (murmur2(key) & 0x7fff_ffff) as usize);
-        let index = self.arguments.partition.unwrap_or((spread % self.topic.partitions.len()) as i32);
+        let index =
+            self.arguments.partition.unwrap_or((spread % self.topic.partitions.len()) as i32);
         let batch = self.open.entry(index).or_insert_with(|| {
             let sequence = self.next_sequences.get(&index).copied().unwrap_or(0);
             let batch = BatchBuilder::new().compression(self.arguments.compression);
@@ -128,7 +129,8 @@ impl Producer<'_> {
     fn send_round(&mut self, client: &mut Client) -> Result<(), Failure> {
         let mut unsent = BTreeMap::new();
         for (index, batch) in std::mem::take(&mut self.open) {
-            let (count, sequence) = (batch.record_count(), self.next_sequences.entry(index).or_default());
+            let (count, sequence) =
+                (batch.record_count(), self.next_sequences.entry(index).or_default());
             *sequence = sequence.wrapping_add(count) & i32::MAX;
             unsent.insert(index, (count, batch.build().to_bytes()));
         }
@@ -143,13 +145,18 @@ impl Producer<'_> {
     }
 
     /// Takes what is acknowledged out of `unsent`, which holds each batch with its record count.
-    fn offer(&mut self, client: &mut Client, unsent: &mut BTreeMap<i32, (i32, Bytes)>) -> Result<(), Failure> {
+    fn offer(
+        &mut self,
+        client: &mut Client,
+        unsent: &mut BTreeMap<i32, (i32, Bytes)>,
+    ) -> Result<(), Failure> {
         let name = self.arguments.topic.as_str();
         let batches = unsent.iter().map(|(&index, (_, batch))| {
             (index, PartitionProduceData { index, records: Some(batch.clone()) })
         });
         for (leader, partition_data) in by_leader(&self.topic, batches)? {
-            let topic = TopicProduceData { name: name.into(), partition_data, ..Default::default() };
+            let topic =
+                TopicProduceData { name: name.into(), partition_data, ..Default::default() };
             let request = ProduceRequest {
                 transactional_id: None,
                 acks: -1,
@@ -157,10 +164,22 @@ impl Producer<'_> {
                 topic_data: vec![topic],
             };
             let mut outcome = Ok(());
-            for result in client.ask(leader, &request)?.responses.into_iter().flat_map(|it| it.partition_responses) {
+            for result in client
+                .ask(leader, &request)?
+                .responses
+                .into_iter()
+                .flat_map(|it| it.partition_responses)
+            {
                 let index = result.index;
-                match check(result.error_code, result.error_message, format_args!("cannot write to {name}-{index}")) {
-                    Ok(()) => self.acknowledged += unsent.remove(&index).map_or(0, |(count, _)| count as u64),
+                match check(
+                    result.error_code,
+                    result.error_message,
+                    format_args!("cannot write to {name}-{index}"),
+                ) {
+                    Ok(()) => {
+                        self.acknowledged +=
+                            unsent.remove(&index).map_or(0, |(count, _)| count as u64)
+                    }
                     refused => outcome = refused,
                 }
             }

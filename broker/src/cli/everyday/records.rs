@@ -38,7 +38,11 @@ pub(super) fn batches(data: PartitionData) -> impl Iterator<Item = (Batch, bool)
     })
 }
 
-pub(super) fn write_text(out: &mut impl Write, record: &Record<'_>, key_separator: Option<&str>) -> io::Result<()> {
+pub(super) fn write_text(
+    out: &mut impl Write,
+    record: &Record<'_>,
+    key_separator: Option<&str>,
+) -> io::Result<()> {
     if let Some(separator) = key_separator {
         out.write_all(record.key.unwrap_or_default())?;
         out.write_all(separator.as_bytes())?;
@@ -47,9 +51,14 @@ pub(super) fn write_text(out: &mut impl Write, record: &Record<'_>, key_separato
     out.write_all(b"\n")
 }
 
-pub(super) fn write_json(out: &mut impl Write, record: &Record<'_>, partition: i32) -> io::Result<()> {
+pub(super) fn write_json(
+    out: &mut impl Write,
+    record: &Record<'_>,
+    partition: i32,
+) -> io::Result<()> {
     let headers = record.headers.clone();
-    let headers = headers.map(|(name, value)| json!({"key": field(Some(name)), "value": field(value)}));
+    let headers =
+        headers.map(|(name, value)| json!({"key": field(Some(name)), "value": field(value)}));
     let line = json!({
         "partition": partition,
         "offset": record.offset.0,

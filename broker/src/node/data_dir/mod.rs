@@ -29,7 +29,7 @@ use crate::{
     platform::{FileLock, Io},
 };
 
-const LOCK_FILE: &str = ".lock";
+pub(crate) const LOCK_FILE: &str = ".lock";
 /// Within the metadata folder. It must be on disk before a cluster is adopted.
 pub(crate) const METADATA_LOG_FOLDER: &str = "corelane-metadata";
 

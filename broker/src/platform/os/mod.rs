@@ -38,6 +38,7 @@ pub use cpus::{CpuPlace, HostCpus, available_cpus};
 pub(super) use files::{HeldLock, OpenFile};
 pub use host::{FolderFacts, HostFacts};
 pub(super) use net::OpenSocket;
+pub(crate) use process::has_shutdown_signal_come;
 pub use start::run_main_core;
 
 use super::{

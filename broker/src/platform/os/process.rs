@@ -97,6 +97,11 @@ pub(super) fn catch_shutdown_signals() -> io::Result<&'static Arc<OpenSocket>> {
     Ok(&pair.reader)
 }
 
+/// For a command without cores. From the first call on, SIGTERM and Ctrl-C only make this true.
+pub(crate) fn has_shutdown_signal_come() -> bool {
+    catch_shutdown_signals().is_ok() && SIGNALLED.load(SeqCst)
+}
+
 impl OsCore {
     pub async fn shutdown_signal(&self) {
         let reader = catch_shutdown_signals().expect("shutdown signals can be caught");

@@ -114,3 +114,23 @@ fn batches_sent_without_waiting_keep_their_order_behind_the_first_one() {
         }
     });
 }
+
+#[test]
+fn corelane_consume_prints_only_committed_records_unless_asked() {
+    on_one_node(|node| {
+        let topic = prepare(node).start().client().new_topic(1, &[]);
+        let mut producer = Producer::new(node, PROTOCOLS[0]);
+        for (value, commits) in [("aborted", false), ("kept", true)] {
+            producer.write(&topic, 0, value);
+            producer.end(commits);
+        }
+        producer.write(&topic, 0, "open");
+        let consume = |flags: &[&str]| {
+            let words = [&topic.name, "-f", "-e", "-b", &node.address().to_string()];
+            run(corelane("consume").args(words).args(flags), "").stdout
+        };
+
+        assert_eq!(consume(&[]), "kept\n");
+        assert_eq!(consume(&["--read-uncommitted"]), "aborted\nkept\nopen\n");
+    });
+}
