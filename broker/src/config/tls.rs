@@ -42,8 +42,7 @@ impl Config {
 impl TlsSettings {
     /// Reads the `ssl.*` keys of a Kafka client's properties.
     pub(crate) fn of_client(property: &dyn Fn(&str) -> Option<String>) -> Result<Self, String> {
-        let keys = table::broker_settings().map(|row| row.name).filter(|it| it.starts_with("ssl."));
-        let given = keys.filter_map(|key| {
+        let given = ssl_keys().filter_map(|key| {
             Some(Assignment {
                 key: key.to_owned(),
                 value: property(key)?,
@@ -55,8 +54,19 @@ impl TlsSettings {
     }
 }
 
+fn ssl_keys() -> impl Iterator<Item = &'static str> {
+    table::broker_settings().map(|row| row.name).filter(|key| key.starts_with("ssl."))
+}
+
 pub(super) fn check(config: &Config, warnings: &mut Vec<String>) -> Result<(), ConfigError> {
     refuse_java(&config.values)?;
+    // Not an error, since one file may serve nodes whose roles give them different listeners.
+    if !config.listeners_in_use().iter().any(|name| config.security_protocol(name).has_tls()) {
+        warnings.extend(ssl_keys().filter(|key| config.is_given(key)).map(|key| {
+            let origin = config.values.origin(key);
+            format!("{origin}: {key} is ignored: no listener uses SSL or SASL_SSL")
+        }));
+    }
     for listener in config.listeners_in_use() {
         let protocol = config.security_protocol(listener);
         let prefix = per_listener::prefix(listener);
@@ -204,12 +214,25 @@ mod tests {
         for (line, warning) in [
             ("ssl.enabled.protocols=TLSv1.2,TLSv1", "allows TLSv1, which"),
             ("ssl.cipher.suites=TLS_AES_256_GCM_SHA384,TLS_X", "allows TLS_X, which"),
+            ("listeners=PLAINTEXT://:1", "ssl.keystore.location is ignored: no listener uses SSL"),
             ("listener.name.other.ssl.client.auth=none", "no listener of that name"),
             ("listener.name.ssl.num.partitions=2", "no such setting"),
         ] {
             let (config, warnings) = load(line);
             assert!(config.is_ok() && warnings.contains(warning), "{line}: {warnings}");
         }
+    }
+
+    #[test]
+    fn a_sasl_listener_asks_for_certificates_only_by_its_own_setting() {
+        let sasl = "listeners=PLAINTEXT://:1,SASL_SSL://:2\nssl.client.auth=required\n\
+                    sasl.enabled.mechanisms=SCRAM-SHA-256\n";
+        let (config, warnings) = load(sasl);
+        assert_eq!(config.unwrap().tls_of("SASL_SSL").client_auth, "none");
+        assert!(warnings.contains("set listener.name.sasl_ssl.ssl.client.auth"), "{warnings}");
+
+        let config = load(&format!("{sasl}listener.name.sasl_ssl.ssl.client.auth=required")).0;
+        assert_eq!(config.unwrap().tls_of("SASL_SSL").client_auth, "required");
     }
 
     #[test]

@@ -162,10 +162,13 @@ fn both_clients_work_with_pem_files_and_with_pem_text_and_encrypted_keys() {
         serve_both_clients(node, &[&types[..], &text].concat(), "TLSv1.2");
 
         let key = encrypted(node, "-v2 aes-256-cbc");
-        let mut client = node.set("ssl.keystore.key", key).start().client();
-        for key in ["ssl.keystore.key", "ssl.key.password"] {
-            assert_eq!(client.setting((BROKER, &NODE_ID.to_string()), key).value, None);
-        }
+        node.set("ssl.keystore.key", key)
+            .set("listener.name.controller.ssl.key.password", "key-secret");
+        let described =
+            format!("{:?}", node.start().client().settings_of((BROKER, &NODE_ID.to_string())));
+        assert!(described.contains("ssl.keystore.key"));
+        assert!(!described.contains("key-secret") && !described.contains("PRIVATE KEY"));
+        node.unset("listener.name.controller.ssl.key.password");
         assert_refused(node.stop(), "ssl.key.password", "no-secret", "check ssl.key.password");
         assert_refused(node, "ssl.key.password", "", "its key is encrypted");
     });
