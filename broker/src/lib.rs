@@ -8,6 +8,7 @@ mod config;
 mod connection;
 mod controller;
 mod coordinator;
+mod disks;
 mod group;
 mod logging;
 mod metrics;

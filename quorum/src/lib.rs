@@ -29,6 +29,6 @@ pub use record::{Broker, Endpoint, Partition, PartitionState, Record, TopicCreat
 pub use request::{
     Assignment, CreatedTopic, DeletedTopic, Election, IsrChange, LogPosition, LogReport,
     MorePartitions, NewTopic, NodeProgress, PartitionName, QuorumState, Reassignment, Refusal,
-    Registration, Reply, Request, TopicRef, Transition,
+    Registration, ReplicaCondition, ReplicaReport, Reply, Request, TopicRef, Transition,
 };
 pub use sealed::{FormatError, seal, unseal};

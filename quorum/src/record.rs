@@ -148,6 +148,9 @@ pub struct PartitionState {
     pub adding_replicas: Vec<BrokerId>,
     #[rkyv(with = Map<AsBrokerId>)]
     pub removing_replicas: Vec<BrokerId>,
+    /// Replicas that their running broker cannot serve. They neither lead nor join the ISR.
+    #[rkyv(with = Map<AsBrokerId>)]
+    pub offline: Vec<BrokerId>,
     #[rkyv(with = Map<AsBrokerId>)]
     pub leader: Option<BrokerId>,
     #[rkyv(with = AsLeaderEpoch)]
@@ -167,6 +170,7 @@ impl PartitionState {
             last_known_elr: Vec::new(),
             adding_replicas: Vec::new(),
             removing_replicas: Vec::new(),
+            offline: Vec::new(),
             leader_epoch: LeaderEpoch(0),
             partition_epoch: 0,
         }

@@ -75,6 +75,13 @@ pub enum Request {
     AlterScram(Vec<ScramChange>),
     /// Ends the time in which each voter has the credentials that it was formatted with.
     SettleScram,
+    /// A broker says which of its replicas it can serve.
+    ReportReplicas {
+        #[rkyv(with = AsBrokerId)]
+        broker: BrokerId,
+        broker_epoch: i64,
+        replicas: Vec<ReplicaReport>,
+    },
 }
 
 /// Lists hold one result for each item of the request, in the same order.
@@ -190,11 +197,30 @@ pub struct Registration {
     pub directories: Vec<Uuid>,
     /// Its machine went down under it, or a folder is new.
     pub may_have_lost_data: bool,
+    /// The replicas whose folders have gone missing since its last run.
+    pub missing: Vec<PartitionName>,
     /// A node that is the whole cluster has nobody to hide from while it recovers.
     pub skips_fence: bool,
 }
 
-/// A leader's proposal. One whose disk has failed leaves itself out, and is replaced.
+#[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub struct ReplicaReport {
+    #[rkyv(with = AsUuid)]
+    pub topic: TopicId,
+    pub index: i32,
+    pub condition: ReplicaCondition,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
+pub enum ReplicaCondition {
+    Online,
+    /// It cannot be served for now, but has all that it had.
+    Offline,
+    /// It is offline, and may have lost records.
+    Failed,
+}
+
+/// A leader's proposal. One whose disk takes no records leaves itself out, and is replaced.
 #[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
 pub struct IsrChange {
     #[rkyv(with = AsUuid)]

@@ -32,6 +32,14 @@ pub enum StorageError {
 }
 
 impl StorageError {
+    /// Whether the files may hold less than was written to them, so that trying again is no cure.
+    pub fn may_have_lost_data(&self) -> bool {
+        match self {
+            Self::Io { source, .. } => source.kind() == io::ErrorKind::NotFound,
+            other => matches!(other, Self::SyncFailed { .. }),
+        }
+    }
+
     pub(crate) fn damaged(path: &Path, what: impl Into<String>) -> Self {
         Self::Damaged { path: path.to_owned(), what: what.into() }
     }

@@ -1,6 +1,7 @@
 //! A partition's folder as a whole: making it, finding it again and removing it.
 
 use std::{
+    cmp::Ordering,
     io,
     path::{Path, PathBuf},
 };
@@ -12,10 +13,11 @@ use crate::{
     Disk, OpenMode, PartitionId, StorageError,
     error::{AtPath, ignore_missing},
     names::{self, FileKind, IDENTITY_FILE},
-    read_whole, replace_whole, stored,
+    read_whole, replace_whole, roster, stored,
 };
 
 const DELETED_SUFFIX: &str = ".corelane-deleted";
+pub(crate) const FUTURE_SUFFIX: &str = ".corelane-future";
 
 /// Our folders inside one log folder.
 #[derive(Debug, Default)]
@@ -25,6 +27,8 @@ pub struct Found {
     pub unidentified: Vec<PathBuf>,
     /// Removals that a crash interrupted.
     pub set_aside: Vec<PathBuf>,
+    /// The partitions that were on their way here. Their unfinished copies are among `set_aside`.
+    pub arriving: Vec<PartitionId>,
 }
 
 /// Whose records a folder holds.
@@ -39,14 +43,22 @@ pub fn name(topic: &str, index: i32) -> String {
     format!("{topic}-{index}")
 }
 
+/// The topic and partition that a folder is named after.
+pub fn parse_name(name: &str) -> Option<(&str, i32)> {
+    let (topic, index) = name.rsplit_once('-')?;
+    Some((topic, index.parse().ok()?))
+}
+
 pub async fn discover(disk: &impl Disk, log_dir: &Path) -> Result<Found, StorageError> {
     let mut found = Found::default();
     for entry in disk.list_dir(log_dir).await.at(log_dir)?.iter().filter(|entry| entry.is_dir) {
         let path = log_dir.join(&entry.name);
         if entry.name.ends_with(DELETED_SUFFIX) {
             found.set_aside.push(path);
-        } else if entry.name.rsplit_once('-').is_some_and(|(_, index)| index.parse::<u32>().is_ok())
-        {
+        } else if entry.name.ends_with(FUTURE_SUFFIX) {
+            found.arriving.extend(identity(disk, &path).await.ok().flatten().map(|it| it.id));
+            found.set_aside.push(path);
+        } else if parse_name(&entry.name).is_some() {
             match identity(disk, &path).await {
                 Ok(Some(Identity { id, .. })) => found.partitions.push((id, path)),
                 Ok(None) if holds_segments(disk, &path).await.is_ok_and(|holds| !holds) => {}
@@ -68,6 +80,24 @@ pub(crate) async fn identity(
         Ok(Identity { id: stored::get_partition(input)?, generation: input.try_get_u64()? })
     };
     file.map(|file| stored::unseal(&path, &file, read)).transpose()
+}
+
+pub(crate) async fn write_identity(
+    disk: &impl Disk,
+    dir: &Path,
+    identity: Identity,
+) -> Result<(), StorageError> {
+    let content = stored::seal(|out| {
+        stored::put_partition(out, identity.id);
+        out.put_u64(identity.generation);
+    });
+    replace_whole(disk, dir, IDENTITY_FILE, content).await.at(dir)
+}
+
+/// Orders two folders of one partition by age. A move between log folders leaves both for a moment.
+pub async fn compare(disk: &impl Disk, one: &Path, other: &Path) -> Result<Ordering, StorageError> {
+    let generation = async |dir| identity(disk, dir).await.map(|it| it.map(|it| it.generation));
+    Ok(generation(one).await?.cmp(&generation(other).await?))
 }
 
 async fn holds_segments(disk: &impl Disk, dir: &Path) -> Result<bool, StorageError> {
@@ -97,11 +127,8 @@ pub(crate) async fn create(
     }
     let first_segment = dir.join(FileKind::Records.file_name(first_offset));
     disk.open(&first_segment, OpenMode::Create).await.at(&first_segment)?;
-    let identity = stored::seal(|out| {
-        stored::put_partition(out, identity.id);
-        out.put_u64(identity.generation);
-    });
-    replace_whole(disk, dir, IDENTITY_FILE, identity).await.at(dir)
+    write_identity(disk, dir, identity).await?;
+    roster::add(disk, dir).await
 }
 
 /// Frees a folder's name for good, and returns the path to hand to [`remove`].

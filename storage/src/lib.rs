@@ -11,6 +11,7 @@ pub mod journal;
 mod lane;
 mod log;
 mod names;
+pub mod roster;
 mod scan;
 mod small_file;
 mod state;
@@ -20,7 +21,9 @@ pub mod verify;
 pub use disk::{DirEntry, Disk, OpenMode};
 pub use error::StorageError;
 pub use file_cache::FileCache;
-pub use log::{Compacted, DetachedLog, FileRange, LastStop, Log, ReadLimit, Slice, TimedOffset};
+pub use log::{
+    Compacted, DetachedLog, FileRange, FolderCopy, LastStop, Log, ReadLimit, Slice, TimedOffset,
+};
 pub use names::PartitionId;
 pub use small_file::{UNFINISHED_SUFFIX, read_whole, replace_whole};
 pub use state::{

@@ -44,7 +44,8 @@ impl ClusterView {
     }
 
     pub fn offline_replicas(&self, partition: &PartitionState) -> Vec<i32> {
-        partition.replicas.iter().filter(|id| !self.is_online(**id)).map(|id| id.0).collect()
+        let is_offline = |id: &&BrokerId| !self.is_online(**id) || partition.offline.contains(id);
+        partition.replicas.iter().filter(is_offline).map(|id| id.0).collect()
     }
 }
 

@@ -13,6 +13,7 @@ use corelane_quorum::topic_name;
 use futures_util::future::join_all;
 
 use super::Call;
+use crate::security::{Operation, Resource};
 
 /// Stands for the high watermark.
 const ALL_COMMITTED: i64 = -1;
@@ -30,11 +31,13 @@ pub(super) async fn handle(
     }
     let queries: Vec<_> = call.shard.with_view(|view| {
         let topics = wanted.iter().flat_map(|(name, offsets)| {
-            let topic =
-                view.topic_named(name).and_then(|topic| match topic_name::is_internal(name) {
+            let allowed = call.check(Operation::Delete, Resource::Topic(name));
+            let topic = allowed.and_then(|()| view.topic_named(name)).and_then(|topic| {
+                match topic_name::is_internal(name) {
                     true => Err(ErrorCode::INVALID_TOPIC_EXCEPTION),
                     false => Ok(topic),
-                });
+                }
+            });
             offsets.iter().map(move |(&index, &offset)| {
                 Ok((topic?.route(index)?, (offset != ALL_COMMITTED).then_some(Offset(offset))))
             })

@@ -7,6 +7,7 @@ mod add_raft_voter;
 mod alter_client_quotas;
 mod alter_configs;
 mod alter_partition_reassignments;
+mod alter_replica_log_dirs;
 mod alter_user_scram_credentials;
 mod api_versions;
 mod call;
@@ -28,6 +29,7 @@ mod describe_client_quotas;
 mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
+mod describe_log_dirs;
 mod describe_producers;
 mod describe_quorum;
 mod describe_topic_partitions;
@@ -114,6 +116,7 @@ plain_apis! {
     alter_client_quotas::AlterClientQuotasRequest,
     alter_configs::AlterConfigsRequest,
     alter_partition_reassignments::AlterPartitionReassignmentsRequest,
+    alter_replica_log_dirs::AlterReplicaLogDirsRequest,
     alter_user_scram_credentials::AlterUserScramCredentialsRequest,
     api_versions::ApiVersionsRequest,
     consumer_group_describe::ConsumerGroupDescribeRequest,
@@ -130,6 +133,7 @@ plain_apis! {
     describe_cluster::DescribeClusterRequest,
     describe_configs::DescribeConfigsRequest,
     describe_groups::DescribeGroupsRequest,
+    describe_log_dirs::DescribeLogDirsRequest,
     describe_producers::DescribeProducersRequest,
     describe_quorum::DescribeQuorumRequest,
     describe_topic_partitions::DescribeTopicPartitionsRequest,

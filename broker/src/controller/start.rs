@@ -157,6 +157,7 @@ pub(crate) async fn start(
         rack: config.broker_rack.clone(),
         directories: dirs.log_dirs.iter().map(|dir| dir.id).collect(),
         may_have_lost_data: matches!(dirs.previous_run, PreviousRun::Fresh | PreviousRun::Lost),
+        missing: dirs.missing.clone(),
         skips_fence: is_whole_cluster,
     });
     if registration.is_none() && authorizer.is_on() {

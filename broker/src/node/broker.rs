@@ -1,13 +1,22 @@
 //! The life of a node with the broker role: recovery, serving, following the metadata, stopping.
 
-use std::{cell::Cell, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use corelane_storage::{StorageError, journal};
 use futures_lite::future;
 
 use super::{
-    NodeError, accept::Listeners, balance::Balancer, cores::RunningCores, data_dir::DataDirs,
-    layout::Layout, leftovers::Leftovers, placement::Placement, signalled, undecided::Undecided,
+    NodeError,
+    accept::Listeners,
+    balance::Balancer,
+    cores::RunningCores,
+    data_dir::PreviousRun,
+    disks::{Disks, pass_on_changes},
+    layout::Layout,
+    leftovers::Leftovers,
+    placement::Placement,
+    signalled,
+    undecided::Undecided,
 };
 use crate::{
     admin::{Admin, Stage},
@@ -24,7 +33,7 @@ pub(super) async fn run_broker(
     config: Arc<Config>,
     layout: Layout,
     listeners: Listeners,
-    dirs: DataDirs,
+    Disks { dirs, log_dirs, mut changed, mut leftovers }: Disks,
     controller: Controller,
     admin: &Admin,
 ) -> Result<(), NodeError> {
@@ -32,7 +41,6 @@ pub(super) async fn run_broker(
 
     let files = FileShares::of(io.open_file_limit(), layout.cores.len());
     let mut placement = Placement::new(config.clone(), layout.cores.len(), &image);
-    let (report_disk_failure, mut disk_failures) = io.mailbox();
     let cores = RunningCores::start(
         &io,
         &config,
@@ -40,26 +48,31 @@ pub(super) async fn run_broker(
         &controller,
         placement.view(),
         files.storage_per_core,
-        report_disk_failure,
+        log_dirs.clone(),
     )
     .await?;
     admin.watch_cores(cores.mailboxes());
 
-    let mut leftovers = Leftovers::find(&io, &config, dirs.previous_run).await?;
     let plan = placement.advance(&image, &mut leftovers);
     leftovers.clear_away(&io).await;
     // Listed first, since a coordinator starts new journals as soon as its partition is open.
     let mut old_journals = Vec::new();
-    for log_dir in &config.log_dirs {
-        old_journals.push(journal::list(&io, log_dir).await?);
+    for log_dir in &dirs.log_dirs {
+        old_journals.push(journal::list(&io, &log_dir.path).await?);
     }
     let all_recovered = cores.publish(plan).await;
+    // A journal may hold records of a partition whose folder cannot be read.
+    let all_recovered = all_recovered && !log_dirs.has_failure();
     if all_recovered {
         for paths in &old_journals {
             journal::remove(&io, paths).await?;
         }
     }
-    dirs.mark_running(&io).await?;
+    match !all_recovered && dirs.previous_run == PreviousRun::Lost {
+        // A log that is still offline needs the same distrust at the next start.
+        true => dirs.mark_disk_failure(&io).await?,
+        false => dirs.mark_running(&io).await?,
+    }
 
     let leave = async {
         signalled::<()>(&io).await;
@@ -104,15 +117,8 @@ pub(super) async fn run_broker(
             latest_view.replace(placement.view());
         }
     };
-    let has_disk_failed = Cell::new(false);
-    let record_disk_failure = async {
-        disk_failures.recv().await;
-        has_disk_failed.set(true);
-        while dirs.mark_disk_failure(&io).await.is_err() {
-            io.sleep(Duration::from_secs(1)).await;
-        }
-        future::pending().await
-    };
+    let follow_disks =
+        async { pass_on_changes(&io, &dirs, &log_dirs, &mut changed, cores.mailboxes()).await };
     let stop = async {
         let left = async {
             future::or(leave, serve).await;
@@ -122,12 +128,12 @@ pub(super) async fn run_broker(
         controller.stop().await;
         failure
     };
-    let failure = future::or(future::or(follow_metadata, record_disk_failure), stop).await;
+    let failure = future::or(future::or(follow_metadata, follow_disks), stop).await;
 
-    if cores.stop().await && all_recovered {
+    if cores.stop().await && all_recovered && log_dirs.are_all_usable() {
         remove_journals(&io, &config).await?;
         dirs.mark_clean_shutdown(&io).await?;
-    } else if (has_disk_failed.get() || disk_failures.try_recv().is_some())
+    } else if log_dirs.has_failure()
         && let Err(error) = dirs.mark_disk_failure(&io).await
     {
         tracing::error!(

@@ -9,6 +9,7 @@ use super::{NodeError, layout::Layout, placement::Plan};
 use crate::{
     config::Config,
     controller::Controller,
+    disks::LogDirs,
     platform::{Io, ReplyTo, Sender, sync::Semaphore},
     quota::Quota,
     shard::{Change, CoreId, Cores, Job, Move, Shard, Shared, View},
@@ -35,7 +36,7 @@ impl RunningCores {
         controller: &Controller,
         view: Arc<View>,
         max_files_per_core: usize,
-        disk_failures: Sender<()>,
+        log_dirs: LogDirs,
     ) -> Result<Self, NodeError> {
         let (mut introductions, mut ended) =
             (Vec::new(), Vec::<Pin<Box<dyn Future<Output = ()>>>>::new());
@@ -62,7 +63,7 @@ impl RunningCores {
             meters: Default::default(),
             fetch_sessions: Quota::new(config.max_incremental_fetch_session_cache_slots),
             max_files_per_core,
-            disk_failures,
+            log_dirs,
         };
         setups.into_iter().for_each(|setup| setup.send(shared.clone()));
         Ok(Self {

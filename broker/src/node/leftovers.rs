@@ -1,12 +1,17 @@
 //! What earlier runs left in the log folders, until each piece is handed to its partition.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    cmp::Ordering,
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 
-use corelane_storage::{LastStop, PartitionId, folder, journal};
+use corelane_quorum::PartitionName;
+use corelane_storage::{LastStop, PartitionId, folder, journal, roster};
 
 use super::{NodeError, data_dir::PreviousRun};
 use crate::{
-    config::Config,
+    disks::{DirState, LogDirs},
     platform::Io,
     shard::{Recovery, discard_folder, remove_in_background},
 };
@@ -18,12 +23,21 @@ pub(super) struct Leftovers {
     /// By folder name. One may belong to a partition, which must then not start empty.
     unidentified: BTreeMap<String, (usize, PathBuf)>,
     set_aside: Vec<PathBuf>,
+    /// The originals of moves that had only those left to remove.
+    outdated: Vec<PathBuf>,
+    /// The moves that were under way, each with its destination.
+    arriving: BTreeMap<PartitionId, usize>,
+    /// The partition folders that the rosters list, and those that there are.
+    listed: BTreeSet<PathBuf>,
+    present: BTreeSet<PathBuf>,
+    /// A log folder that cannot be read. Any partition that is not found elsewhere may be in it.
+    unreadable: Option<usize>,
 }
 
 impl Leftovers {
     pub(super) async fn find(
         io: &Io,
-        config: &Config,
+        log_dirs: &LogDirs,
         previous_run: PreviousRun,
     ) -> Result<Self, NodeError> {
         let last_stop = match previous_run {
@@ -32,13 +46,30 @@ impl Leftovers {
             PreviousRun::Fresh | PreviousRun::Lost => LastStop::Unknown,
         };
         let mut leftovers = Self::default();
-        for (place, log_dir) in config.log_dirs.iter().enumerate() {
-            let found = folder::discover(io, log_dir).await?;
+        for (place, dir) in log_dirs.all().iter().enumerate() {
+            if dir.state() == DirState::Failed {
+                leftovers.unreadable = Some(place);
+                continue;
+            }
+            let (log_dir, found) = (&dir.path, folder::discover(io, &dir.path).await?);
+            leftovers.listed.extend(roster::list(io, log_dir).await?);
+            let paths = found.partitions.iter().map(|(_, path)| path).chain(&found.unidentified);
+            leftovers.present.extend(paths.cloned());
             for (id, path) in found.partitions {
                 let (known_place, recovery) = leftovers.partitions.entry(id).or_default();
-                if let Some(first) = recovery.folder.replace(path.clone()) {
-                    return Err(NodeError::TwoFolders { first, second: path });
+                if let Some(first) = recovery.folder.clone() {
+                    match folder::compare(io, &first, &path).await? {
+                        Ordering::Equal => {
+                            return Err(NodeError::TwoFolders { first, second: path });
+                        }
+                        Ordering::Less => leftovers.outdated.push(first),
+                        Ordering::Greater => {
+                            leftovers.outdated.push(path);
+                            continue;
+                        }
+                    }
                 }
+                recovery.folder = Some(path);
                 *known_place = place;
                 recovery.last_stop = last_stop;
             }
@@ -52,17 +83,38 @@ impl Leftovers {
                     .append(&mut entries);
             }
             for path in found.unidentified {
-                let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-                leftovers.unidentified.insert(name, (place, path));
+                leftovers.unidentified.insert(name_of(&path).to_owned(), (place, path));
             }
             leftovers.set_aside.extend(found.set_aside);
+            leftovers.arriving.extend(found.arriving.into_iter().map(|id| (id, place)));
         }
         Ok(leftovers)
     }
 
+    /// The replicas that had a folder, and have none now.
+    pub(super) fn missing(&self) -> Vec<PartitionName> {
+        // Someone may have moved a folder to another log folder while the node was down.
+        let moved: BTreeSet<_> =
+            self.present.difference(&self.listed).map(|dir| name_of(dir)).collect();
+        let gone =
+            self.listed.difference(&self.present).filter(|dir| !moved.contains(name_of(dir)));
+        let names = gone.filter_map(|dir| {
+            let (topic, index) = folder::parse_name(name_of(dir))?;
+            tracing::error!(
+                "{} is missing, so that replica starts empty, and leads only if no other has more",
+                dir.display()
+            );
+            Some(PartitionName { topic: topic.to_owned(), index })
+        });
+        names.collect()
+    }
+
     /// What there is of a partition, and in which log folder.
     pub(super) fn take(&mut self, id: PartitionId, name: &str) -> Option<(usize, Recovery)> {
-        let found = self.partitions.remove(&id);
+        let mut found = self.partitions.remove(&id);
+        if let Some((_, recovery)) = &mut found {
+            recovery.moving_to = self.arriving.get(&id).copied();
+        }
         if found.as_ref().is_none_or(|(_, recovery)| recovery.folder.is_none())
             && let Some((place, path)) = self.unidentified.remove(name)
         {
@@ -72,14 +124,30 @@ impl Leftovers {
                 Recovery { folder: Some(path), journalled, ..Recovery::default() },
             ));
         }
-        found
+        found.or(self.unreadable.map(|place| (place, Recovery::default())))
     }
 
     /// Finishes the deletions that an earlier run did not get to. Call it once every partition has
     /// taken its own, and before any opens: a namesake may need the folder's name.
+    /// The controller must have heard of the missing ones by then.
     pub(super) async fn clear_away(self, io: &Io) {
+        let mut corrections = Vec::new();
+        for dir in self.listed.difference(&self.present) {
+            corrections.push(roster::remove(io, dir).await);
+        }
+        let is_foreign = |dir: &&PathBuf| self.unidentified.contains_key(name_of(dir));
+        for dir in self.present.difference(&self.listed).filter(|dir| !is_foreign(dir)) {
+            corrections.push(roster::add(io, dir).await);
+        }
+        if let Some(error) = corrections.into_iter().find_map(Result::err) {
+            tracing::warn!("the list of replicas stays out of date until the next start: {error}");
+        }
         for dir in self.partitions.into_values().filter_map(|(_, recovery)| recovery.folder) {
             tracing::info!("removing {}, whose topic was deleted", dir.display());
+            discard_folder(io, &dir).await;
+        }
+        for dir in self.outdated {
+            tracing::info!("removing {}, which has moved to another log folder", dir.display());
             discard_folder(io, &dir).await;
         }
         for (_, dir) in self.unidentified.values() {
@@ -87,4 +155,8 @@ impl Leftovers {
         }
         self.set_aside.into_iter().for_each(|dir| remove_in_background(io, dir));
     }
+}
+
+fn name_of(dir: &Path) -> &str {
+    dir.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }

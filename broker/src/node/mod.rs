@@ -5,6 +5,7 @@ pub(crate) mod balance;
 mod broker;
 mod cores;
 pub(crate) mod data_dir;
+mod disks;
 pub(crate) mod format;
 pub(crate) mod layout;
 mod leftovers;
@@ -17,7 +18,9 @@ use corelane_storage::StorageError;
 use futures_lite::future;
 
 pub(crate) use self::accept::listen_once_free;
-use self::{accept::Listeners, broker::run_broker, data_dir::DataDirError, layout::Layout};
+use self::{
+    accept::Listeners, broker::run_broker, data_dir::DataDirError, disks::Disks, layout::Layout,
+};
 use crate::{
     admin::{Admin, AdminError, Stage},
     config::{Config, Role},
@@ -69,15 +72,18 @@ pub(crate) async fn run(io: Io, config: Arc<Config>, layout: Layout) -> Result<(
         .as_ref()
         .map(|(bound, at)| format!("{}://{}", at.name, bound.local_addr()));
     let admin = Admin::start(&io, &config).await?;
-    let mut dirs = data_dir::open_data_dirs(&io, &config).await?;
+    let mut disks = Disks::open(&io, &config).await?;
 
     let started = async {
-        Some(controller::start(io.clone(), config.clone(), transport, &mut dirs, listening).await)
+        Some(
+            controller::start(io.clone(), config.clone(), transport, &mut disks.dirs, listening)
+                .await,
+        )
     };
     if let Some(controller) = future::or(started, signalled(&io)).await.transpose()? {
         admin.watch_controller(controller.onlooker());
         if config.process_roles.contains(&Role::Broker) {
-            run_broker(io, config, layout, listeners, dirs, controller, &admin).await?;
+            run_broker(io, config, layout, listeners, disks, controller, &admin).await?;
         } else {
             tracing::info!(node = %config.node_id, "listening on {}", told.unwrap_or_default());
             io.tell_service_manager("READY=1");

@@ -139,12 +139,20 @@ impl Placement {
                 None => {
                     let name = folder::name(&topic.name, index);
                     let (log_dir, recovery) = leftovers.take(id, &name).unzip();
-                    let home = self.new_home(&allowed, alike, log_dir);
+                    let (home, is_new) =
+                        (self.new_home(&allowed, alike, log_dir), log_dir.is_none());
                     let (config, assignment, recovery) =
                         (config.clone(), state.clone(), recovery.unwrap_or_default());
                     changes[home.core.0].push(Change::Open(
                         id,
-                        Opening { name, log_dir: home.log_dir, config, assignment, recovery },
+                        Opening {
+                            name,
+                            log_dir: home.log_dir,
+                            is_new,
+                            config,
+                            assignment,
+                            recovery,
+                        },
                     ));
                     home
                 }

@@ -8,7 +8,7 @@ use corelane_protocol::{
 };
 use corelane_storage::SequenceCheck;
 
-use super::{Health, Outcome, Partition, Receipts, State};
+use super::{Outcome, Partition, Receipts, State, condition::Writer};
 use crate::{platform::Instant, replication::rules};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +36,10 @@ impl Partition {
         now_ms: i64,
     ) {
         self.with(|state| {
-            if let Err(code) = state.check_writable(None, acks != Acks::Leader) {
+            let has_room = self.check_room(state, Writer::Client);
+            if let Err(code) =
+                has_room.and_then(|()| state.check_writable(None, acks != Acks::Leader))
+            {
                 return receipts.push(Outcome::refused(code));
             }
             let (start, check) = self
@@ -74,6 +77,7 @@ impl Partition {
         epoch: LeaderEpoch,
     ) -> Result<Offset, ErrorCode> {
         self.with(|state| {
+            self.check_room(state, Writer::Broker)?;
             state.check_writable(Some(epoch), true)?;
             self.place(state, &mut batch, self.io().wall_ms());
             Ok(batch.header.next_offset())
@@ -215,7 +219,7 @@ impl State {
             epoch if believed.is_some_and(|believed| believed != epoch) => {
                 Err(ErrorCode::NOT_LEADER_OR_FOLLOWER)
             }
-            _ if self.health == Health::CannotWrite => Err(ErrorCode::KAFKA_STORAGE_ERROR),
+            _ if self.is_switching => Err(ErrorCode::NOT_LEADER_OR_FOLLOWER),
             _ if needs_replicas
                 && !rules::may_commit(&self.assignment, self.config.min_insync_replicas) =>
             {

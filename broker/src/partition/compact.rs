@@ -16,7 +16,7 @@ impl Partition {
     fn compaction_rules(&self, key_memory_bytes: usize) -> Option<CompactionRules> {
         self.with(|state| {
             let config = &state.config;
-            state.may_compact().then(|| CompactionRules {
+            self.may_compact(state).then(|| CompactionRules {
                 min_dirty_ratio: config.min_cleanable_dirty_ratio,
                 min_lag_ms: config.min_compaction_lag_ms,
                 max_lag_ms: config.max_compaction_lag_ms,
@@ -48,7 +48,7 @@ impl Partition {
         let Some(rules) = self.compaction_rules(key_memory_bytes) else { return Ok(None) };
         let goes_on = async |io_bytes| {
             pace(io_bytes).await;
-            self.with(|state| state.may_compact())
+            self.with(|state| self.may_compact(state))
         };
         let (io, random) = (self.io(), [self.io().random(), self.io().random()]);
         self.with(|state| state.is_compacting = true);
@@ -94,10 +94,11 @@ impl Partition {
         let marks = CompactionMarks { wanted_end, agreed_end };
         self.log.with(|log| log.follow_compaction(marks, self.io().wall_ms()))
     }
-}
 
-impl State {
-    fn may_compact(&self) -> bool {
-        self.config.cleanup_compact && self.health == Health::Good && !self.is_repairing
+    fn may_compact(&self, state: &State) -> bool {
+        state.config.cleanup_compact
+            && state.health == Health::Good
+            && !state.is_repairing
+            && self.has_room_to_clean(state)
     }
 }

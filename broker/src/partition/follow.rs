@@ -40,14 +40,19 @@ impl Partition {
         self.with(|state| {
             let is_current = state.assignment.leader == Some(leader)
                 && state.assignment.leader_epoch.0 == push.leader_epoch;
+            // Until it has had to refuse records, a follower without room is as good as any.
+            state.lacks_room =
+                (state.lacks_room || !records.is_empty()) && !self.has_room_to_follow();
             let status = match state.health {
                 Health::CannotWrite | Health::Failed => Status::Broken,
+                _ if state.lacks_room => Status::Broken,
+                _ if state.is_switching => Status::NotReady,
                 Health::Good if is_current && state.leadership.is_none() && !state.is_repairing => {
                     self.carry_out(state, push.order, records)
                 }
                 _ => Status::NotReady,
             };
-            if is_current && state.check_replica(None).is_ok() {
+            if is_current && !state.is_switching && state.check_replica(None).is_ok() {
                 self.follow_start(state, Offset(push.log_start));
             }
             match status {
@@ -116,10 +121,8 @@ impl Partition {
         // Records beyond the high watermark may not be the leader's, which a log that is
         // emptied could no longer show.
         let committed = state.leaders_high_watermark;
-        if state.health != Health::Good
-            && committed < end
-            && (end.0..i64::MAX / 2).contains(&leaders.0)
-        {
+        let is_stuck = (state.lacks_room || state.health != Health::Good) && committed < end;
+        if is_stuck && (end.0..i64::MAX / 2).contains(&leaders.0) {
             self.begin_repair(state, Repair::RestartAt(leaders));
         } else {
             self.advance_start(state, leaders.min(committed));
@@ -151,7 +154,8 @@ impl Partition {
             end = batch.header.next_offset();
             self.store_batch(state, &batch, now_ms);
         }
-        Status::Stored { end: end.0, start: self.log.with(|log| log.durable_start()).0 }
+        let start = self.log.with(|log| log.durable_start());
+        Status::Stored { end: end.0, start: start.0, has_room: self.has_room_to_follow() }
     }
 
     /// Until it ends the partition neither follows nor leads.

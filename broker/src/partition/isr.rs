@@ -15,7 +15,7 @@ const RECHECK_CANDIDATES: Duration = Duration::from_millis(250);
 const TELL_FOLLOWERS: Duration = Duration::from_millis(250);
 const TELL_SERVING_FOLLOWERS: Duration = Duration::from_millis(5);
 /// Stands for the epoch of a broker that is in the ISR already.
-pub(crate) const NO_BROKER_EPOCH: i64 = -1;
+const NO_BROKER_EPOCH: i64 = -1;
 
 impl Partition {
     pub(super) fn max_lag(&self) -> Duration {
@@ -64,9 +64,9 @@ impl Partition {
     pub(super) fn review_isr(self: &Rc<Self>, state: &mut State) {
         let (now, max_lag, me) = (self.io().now(), self.max_lag(), self.store.core.config.node_id);
         let (assignment, high_watermark) = (state.assignment.clone(), state.high_watermark);
-        let has_failed = state.health == Health::Failed;
+        let (has_failed, successors) = (state.health == Health::Failed, self.successors(state));
         let Some(leadership) =
-            state.leadership.as_mut().filter(|leadership| !leadership.followers.is_empty())
+            state.leadership.as_mut().filter(|it| !it.followers.is_empty() && !has_failed)
         else {
             return;
         };
@@ -83,6 +83,8 @@ impl Partition {
                 isr.push((progress.id, NO_BROKER_EPOCH));
                 next_review.extend(progress.deadline(max_lag));
             } else if !is_lagging
+                && !state.is_switching
+                && !assignment.offline.contains(&progress.id)
                 && progress.has_all_committed(high_watermark, leadership.epoch_start)
                 && progress.has_deleted(leadership.deleted_before)
             {
@@ -95,9 +97,11 @@ impl Partition {
             // An earlier proposal may yet be accepted, until another one raises the partition epoch.
             is_due |= (is_member && is_lagging) || progress.is_proposed;
         }
-        let steps_down = has_failed && !isr.is_empty();
-        if is_due || steps_down {
-            isr.extend((!steps_down).then_some((me, NO_BROKER_EPOCH)));
+        if is_due || !successors.is_empty() {
+            match successors.is_empty() {
+                true => isr.push((me, NO_BROKER_EPOCH)),
+                false => isr.retain(|(id, _)| successors.contains(id)),
+            }
             isr.sort_by_key(|(id, _)| assignment.replicas.iter().position(|replica| replica == id));
             leadership.may_propose_at = None;
             let (leader_epoch, partition_epoch) =

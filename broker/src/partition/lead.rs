@@ -4,7 +4,7 @@ use std::{rc::Rc, sync::Arc, time::Duration};
 
 use corelane_protocol::{BrokerId, Offset, batch::Batch};
 
-use super::{Partition, State};
+use super::{Partition, State, condition::Handover};
 use crate::{
     platform::Instant,
     replication::{
@@ -24,6 +24,7 @@ pub(super) struct Leadership {
     /// A client may have been told that all before it is deleted, so no follower joins with more.
     pub(super) deleted_before: Offset,
     pub(super) followers: Vec<Follower>,
+    pub(super) handover: Option<Handover>,
     /// No ISR change may be proposed before then. `None` while one is under way.
     pub(super) may_propose_at: Option<Instant>,
 }
@@ -248,8 +249,9 @@ impl Partition {
                 self.roll_changed.notify_all();
             }
             match status {
-                Status::Stored { end, start } => {
+                Status::Stored { end, start, has_room } => {
                     follower.progress.start = Some(Offset(start));
+                    follower.progress.has_room = has_room;
                     self.acknowledge(state, place, Offset(end));
                 }
                 Status::At(at) => {
@@ -304,7 +306,7 @@ impl Partition {
             self.tell_followers_soon(state);
         }
         self.settle(state);
-        if !state.assignment.isr.contains(&id) {
+        if !state.assignment.isr.contains(&id) || state.seeks_successor() {
             self.review_isr(state);
         }
     }

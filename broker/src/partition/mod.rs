@@ -2,6 +2,7 @@
 
 mod append;
 mod compact;
+mod condition;
 mod follow;
 mod isr;
 mod journal;
@@ -16,6 +17,7 @@ mod roll_call;
 mod sample;
 mod start;
 mod store;
+mod switch;
 mod transactions;
 mod unstored;
 mod upkeep;
@@ -31,7 +33,6 @@ use slab::Slab;
 
 pub(crate) use self::{
     append::Acks,
-    isr::NO_BROKER_EPOCH,
     load::PartitionLoad,
     moving::Parcel,
     offsets::{OffsetQuery, QueryTarget},
@@ -77,6 +78,12 @@ struct State {
     /// A follower is cutting its log.
     is_repairing: bool,
     is_compacting: bool,
+    /// A follower has turned records away, and still has no room.
+    lacks_room: bool,
+    /// It takes no records, since it is about to be reopened in another log folder.
+    is_switching: bool,
+    /// Has a clone for each copy of the log that is being made.
+    copies: Rc<()>,
     /// When a leader must next look after its followers and waiters.
     alarm: Option<Instant>,
     has_alarm_task: bool,
@@ -102,7 +109,7 @@ enum Health {
     Good,
     /// Reads go on, and so do attempts to write what was accepted. New batches are refused.
     CannotWrite,
-    /// A sync failed, so only recovery can tell what the files hold.
+    /// A sync or the log folder failed, so only recovery can tell what the files hold.
     Failed,
     /// The topic was deleted, or the node is stopping.
     Closed,
@@ -152,6 +159,9 @@ impl Partition {
             leaders_high_watermark: high_watermark,
             is_repairing: false,
             is_compacting: false,
+            lacks_room: false,
+            is_switching: false,
+            copies: Rc::default(),
             alarm: None,
             has_alarm_task: false,
             health: Health::Good,

@@ -39,14 +39,13 @@ struct PackedLeadership {
 }
 
 impl Partition {
-    pub(crate) fn is_in(&self, store: &Rc<Store>) -> bool {
-        Rc::ptr_eq(&self.store, store)
-    }
-
     /// False during long jobs, for whose end it would be pointless to hold requests back.
     pub(crate) fn can_move(&self) -> bool {
         self.with(|state| {
-            state.health == Health::Good && !state.is_repairing && !state.is_compacting
+            state.health == Health::Good
+                && !state.is_repairing
+                && !state.is_compacting
+                && !state.is_being_copied()
         })
     }
 
@@ -158,6 +157,7 @@ impl Parcel {
                     epoch_start: packed.epoch_start,
                     deleted_before: packed.deleted_before,
                     followers: followers.collect(),
+                    handover: None,
                     may_propose_at: packed.may_propose_at,
                 }
             });

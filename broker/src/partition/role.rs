@@ -61,9 +61,13 @@ impl Partition {
                 epoch_start,
                 deleted_before: self.log.with(|log| log.start_offset()),
                 followers: Vec::new(),
+                handover: None,
                 may_propose_at: Some(self.io().now()),
             });
             self.role_changed.notify_all();
+        }
+        if state.assignment.offline.contains(&self.store.core.config.node_id) {
+            self.store.core.replicas_changed.notify_all();
         }
         self.enlist_followers(state);
         self.roll_changed.notify_all();

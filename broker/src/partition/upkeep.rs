@@ -47,13 +47,14 @@ impl Partition {
         }
     }
 
-    /// Upkeep that fails is tried again later. Only a failed sync stops the partition.
+    /// Upkeep that fails is tried again later. Only a failed sync or a missing file stops the partition.
     pub(super) fn note_upkeep(self: &Rc<Self>, result: Result<(), StorageError>) {
         match result {
             Ok(()) | Err(StorageError::Gone) => {}
-            Err(error @ StorageError::SyncFailed { .. }) => drop(self.note_result(Err(error))),
+            Err(error) if error.may_have_lost_data() => drop(self.note_result(Err(error))),
             Err(error) => {
-                tracing::warn!("upkeep of {} failed, and will be tried again: {error}", self.name)
+                tracing::warn!("upkeep of {} failed, and will be tried again: {error}", self.name);
+                self.store.note_error(&error);
             }
         }
         if self.log.with(|log| log.needs_checkpoint()) {
@@ -74,9 +75,7 @@ impl Partition {
         let result = self.log.checkpoint().await;
         if let Err(error) = &result {
             tracing::error!("{} will be recovered at the next start: {error}", self.name);
-        }
-        if let Err(StorageError::SyncFailed { .. }) = result {
-            self.store.core.disk_failures.send(());
+            self.store.note_error(error);
         }
         self.with(|state| {
             self.settle(state);

@@ -6,7 +6,7 @@ use corelane_protocol::{ErrorCode, batch::Batch};
 use corelane_storage::{StorageError, journal::Durability};
 
 use super::{Health, Partition, State, unstored::Route};
-use crate::platform::prefetch;
+use crate::{disks::DirState, platform::prefetch};
 
 /// From this size on, a write of its own costs less than the journal's extra copy.
 const DIRECT_FROM_BYTES: usize = 8 * 1024;
@@ -51,7 +51,10 @@ impl Partition {
         self.log.with(|log| prefetch(log.next_room(batch.header.size().min(PREFETCH_BYTES))));
 
         let journal = self.store.journal(durability);
-        let frame = (batch.header.size() < direct_from_bytes)
+        self.store.count_written(batch.header.size());
+        // A journal would use up the reserve twice as fast.
+        let frame = (batch.header.size() < direct_from_bytes
+            && self.store.state() == DirState::Online)
             .then(|| journal.add(self.id, generation, batch))
             .flatten();
         let route =
@@ -191,7 +194,7 @@ impl Partition {
                     self.settle(state);
                     return Ok(());
                 }
-                Err(error @ StorageError::SyncFailed { .. }) => {
+                Err(error) if error.may_have_lost_data() && state.health != Health::Closed => {
                     self.take_offline(state, error);
                     return Err(Health::Failed);
                 }
@@ -199,6 +202,12 @@ impl Partition {
                     tracing::error!("{} refuses records: {error}", self.name);
                     state.health = Health::CannotWrite;
                     state.fail_waiters(ErrorCode::KAFKA_STORAGE_ERROR);
+                    self.store.note_error(error);
+                    self.seek_successor(state);
+                }
+                Err(error) if error.may_have_lost_data() => {
+                    self.store.note_error(error);
+                    return Err(Health::Failed);
                 }
                 Err(_) => {}
             }
@@ -206,16 +215,10 @@ impl Partition {
         })
     }
 
-    /// A leader then hands the partition to a follower, if it has one in sync.
-    pub(super) fn take_offline(self: &Rc<Self>, state: &mut State, error: &StorageError) {
-        if matches!(state.health, Health::Good | Health::CannotWrite) {
+    pub(super) fn take_offline(&self, state: &mut State, error: &StorageError) {
+        self.store.note_error(error);
+        if self.fail(state) {
             tracing::error!("{} is offline: {error}", self.name);
-            state.health = Health::Failed;
-            state.fail_waiters(ErrorCode::KAFKA_STORAGE_ERROR);
-            state.wake_watches();
-            self.role_changed.notify_all();
-            self.review_isr(state);
-            self.store.core.disk_failures.send(());
         }
     }
 }

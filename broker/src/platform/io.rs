@@ -225,6 +225,11 @@ impl Io {
         on_backend!(self, core => core.open_file_limit())
     }
 
+    /// That of the file system which holds `path`.
+    pub async fn space(&self, path: &Path) -> io::Result<super::Space> {
+        on_backend!(self, core => core.space(path).await)
+    }
+
     /// Creates the file if needed and locks it against other processes, Java's among them.
     /// Fails with `WouldBlock` if it is held.
     pub async fn lock_file(&self, path: &Path) -> io::Result<FileLock> {

@@ -30,6 +30,13 @@ pub use time::{Instant, Sleep};
 /// The size of a core's submission queue, unless it is given one.
 const DEFAULT_RING_ENTRIES: u32 = 256;
 
+/// The size of a file system, and how much of it this user can still fill.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Space {
+    pub free_bytes: u64,
+    pub total_bytes: u64,
+}
+
 /// How a core talks to the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EngineKind {

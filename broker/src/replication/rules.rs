@@ -50,6 +50,7 @@ pub(crate) struct Progress {
     pub(crate) start: Option<Offset>,
     /// How far it has compacted, as said since `stored` was last unknown.
     pub(crate) clean_end: Offset,
+    pub(crate) has_room: bool,
     pub(crate) broker_epoch: i64,
     /// An end of the leader's log that the follower has yet to reach, and since when.
     behind: Option<(Offset, Instant)>,
@@ -67,6 +68,7 @@ impl Progress {
             stored: None,
             start: None,
             clean_end: Offset(0),
+            has_room: false,
             broker_epoch: -1,
             behind: Some((leader_end, now)),
             is_broken: false,
@@ -143,6 +145,20 @@ pub(crate) fn replicated_end<'a>(
     let mut members =
         followers.filter(|follower| follower.is_proposed || isr.contains(&follower.id));
     members.try_fold(own, |end, follower| Some(end.min(follower.stored?)))
+}
+
+/// The members of the ISR that can take over from a leader without room, and lose none of its
+/// records. Empty until all that keep up have answered the roll call.
+pub(crate) fn successors<'a>(
+    roll_call: u64,
+    leader_end: Offset,
+    members: impl Iterator<Item = &'a Progress> + Clone,
+) -> Vec<BrokerId> {
+    let is_ready = |it: &Progress| it.answered >= roll_call && it.stored >= Some(leader_end);
+    match members.clone().all(is_ready) {
+        true => members.filter(|member| member.has_room).map(|member| member.id).collect(),
+        false => Vec::new(),
+    }
 }
 
 /// The lowest start offset of the leader and every member of the committed and the proposed ISR.

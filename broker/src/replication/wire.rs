@@ -82,8 +82,8 @@ pub(crate) enum Order {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
 pub(crate) enum Status {
     /// The order was carried out, and all below `end` is stored. No crash brings back a record
-    /// before `start`.
-    Stored { end: i64, start: i64 },
+    /// before `start`. `has_room` says whether the follower could take records as the leader.
+    Stored { end: i64, start: i64, has_room: bool },
     /// The answer to a report, or to an order that expected another position. All of it is stored.
     At(Position),
     /// Below this offset, the follower has no displaced or aborted record.

@@ -9,7 +9,7 @@ use std::{
 };
 
 use corelane_quorum::PartitionState;
-use corelane_storage::{Disk, PartitionId, StorageError, folder};
+use corelane_storage::{Disk, PartitionId, StorageError, folder, roster};
 use futures_util::{StreamExt, stream};
 
 use super::{
@@ -58,6 +58,7 @@ impl Shard {
 
     /// Returns whether everything is durable in segments, so that no journal is needed.
     pub(crate) async fn stop_partitions(self: Rc<Self>) -> bool {
+        self.relocations.stop().await;
         let partitions = self.online_partitions();
         let none_offline = partitions.len() == self.partitions.borrow().len();
         self.for_all(partitions, async |partition| partition.stop().await).await && none_offline
@@ -83,6 +84,7 @@ impl Shard {
     }
 
     async fn remove(&self, id: PartitionId) -> bool {
+        self.relocations.await_switch(|switching| switching == id).await;
         let mut dir = None;
         if let Some(Hosted::Offline(offline)) = self.hosted(id) {
             dir = offline.give_up().await;
@@ -112,12 +114,16 @@ impl Shard {
             Duration::from_millis(self.node.config.log_retention_check_interval_ms as u64);
         loop {
             self.io.sleep(interval).await;
-            for slice in self.online_partitions().chunks(SLICE) {
-                for partition in slice {
-                    partition.apply_retention().await;
-                }
-                self.io.pause().await;
+            self.apply_retention().await;
+        }
+    }
+
+    pub(super) async fn apply_retention(&self) {
+        for slice in self.online_partitions().chunks(SLICE) {
+            for partition in slice {
+                partition.apply_retention().await;
             }
+            self.io.pause().await;
         }
     }
 
@@ -144,6 +150,7 @@ pub(crate) async fn discard_folder(io: &Io, dir: &Path) -> bool {
 }
 
 async fn free_name(io: &Io, dir: &Path) -> Result<(), StorageError> {
+    roster::remove(io, dir).await?;
     match folder::set_aside(io, dir, io.random()).await {
         Ok(aside) => remove_in_background(io, aside),
         Err(StorageError::Io { source, .. }) if source.kind() == ErrorKind::NotFound => {}

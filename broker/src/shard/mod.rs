@@ -3,10 +3,13 @@
 mod cleaner;
 mod fetch_memory;
 mod hosting;
+mod log_dirs;
 mod moves;
+mod offline;
 mod opening;
 mod peers;
 mod producer_ids;
+mod relocation;
 mod scatter;
 mod settings;
 pub(crate) mod stats;
@@ -22,6 +25,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use self::{
     fetch_memory::{FetchMemory, Share},
     hosting::{Change, discard_folder, remove_in_background},
+    log_dirs::ReplicaOnDisk,
     moves::Move,
     opening::{Opening, Recovery},
     peers::{CoreId, Cores, Job},
@@ -37,9 +41,10 @@ use crate::{
     connection::Connections,
     controller::ControllerClient,
     coordinator::Coordinators,
+    disks::LogDirs,
     metrics::RequestStats,
     partition::{CoreStorage, Partition, Store},
-    platform::{Io, Sender},
+    platform::Io,
     quota::Quota,
     replication::Replicator,
     security::Authorizer,
@@ -56,7 +61,7 @@ pub(crate) struct Shared {
     pub(crate) cores: Cores,
     pub(crate) meters: crate::client_quota::Meters,
     pub(crate) fetch_sessions: Quota,
-    pub(crate) disk_failures: Sender<()>,
+    pub(crate) log_dirs: LogDirs,
     pub(crate) max_files_per_core: usize,
 }
 
@@ -75,6 +80,7 @@ pub(crate) struct Shard {
     storage: Rc<CoreStorage>,
     /// One for each of `log.dirs`.
     stores: Vec<Rc<Store>>,
+    relocations: relocation::Relocations,
     watches: Watches,
     cleaner: cleaner::Cleaner,
     producer_ids: ProducerIds,
@@ -92,18 +98,12 @@ impl Shard {
             view.image.clone(),
         );
         replicator.throttles.replace(view.throttles.clone());
-        let storage = CoreStorage::new(
-            io.clone(),
-            node.config.clone(),
-            replicator,
-            node.disk_failures.clone(),
-            node.max_files_per_core,
-        );
-        let stores = node
-            .config
-            .log_dirs
-            .iter()
-            .map(|dir| Store::new(storage.clone(), dir.clone()))
+        let storage =
+            CoreStorage::new(io.clone(), node.config.clone(), replicator, node.max_files_per_core);
+        let stores = (node.log_dirs.all().iter().enumerate())
+            .map(|(place, dir)| {
+                Store::new(storage.clone(), place, dir.clone(), node.cores.all().len())
+            })
             .collect();
         let shard = Rc::new(Self {
             connections: Connections::new(&node.config),
@@ -114,6 +114,7 @@ impl Shard {
             partitions: RefCell::default(),
             fetch_memory: FetchMemory::default(),
             coordinators: Coordinators::default(),
+            relocations: Default::default(),
             watches: Watches::default(),
             cleaner: cleaner::Cleaner::default(),
             producer_ids: ProducerIds::default(),
@@ -129,6 +130,7 @@ impl Shard {
         shard.io.spawn(shard.clone().enforce_retention());
         shard.io.spawn(shard.clone().compact_logs());
         shard.io.spawn(shard.clone().close_idle_files());
+        shard.io.spawn(shard.clone().report_replicas());
         shard
     }
 

@@ -155,10 +155,10 @@ impl Shard {
             }
             return None;
         }
-        let log_dir = self.stores.iter().position(|store| partition.is_in(store));
+        let log_dir = partition.log_dir();
         self.partitions.borrow_mut().remove(&id);
         let partition: Partition = Rc::into_inner(partition).expect("nothing else refers to it");
-        Some((log_dir.expect("a partition is in one of its core's stores"), partition.pack()))
+        Some((log_dir, partition.pack()))
     }
 
     fn adopt(&self, log_dir: usize, parcel: Parcel) {

@@ -1,15 +1,23 @@
 //! Opens a partition, and looks after one that cannot be opened.
 
-use std::{cell::RefCell, path::PathBuf, rc::Rc, sync::Arc, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    io,
+    path::PathBuf,
+    rc::Rc,
+    sync::Arc,
+    time::Duration,
+};
 
-use corelane_quorum::{IsrChange, PartitionState};
+use corelane_quorum::{PartitionState, ReplicaCondition};
 use corelane_storage::{LastStop, Log, PartitionId, StorageError, journal::Entry};
 
 use super::{Shard, hosting::Hosted};
 use crate::{
     config::TopicConfig,
     coordinator::Coordinators,
-    partition::{NO_BROKER_EPOCH, Partition, log_settings},
+    disks::DirState,
+    partition::{Partition, log_settings},
     platform::{Io, sync::Semaphore},
 };
 
@@ -21,6 +29,8 @@ pub(crate) struct Opening {
     /// As in `orders-3`.
     pub(crate) name: String,
     pub(crate) log_dir: usize,
+    /// No folder holds anything of it, so it may as well go to another.
+    pub(crate) is_new: bool,
     pub(crate) config: Arc<TopicConfig>,
     pub(crate) assignment: Arc<PartitionState>,
     pub(crate) recovery: Recovery,
@@ -32,6 +42,8 @@ pub(crate) struct Recovery {
     pub(crate) folder: Option<PathBuf>,
     pub(crate) journalled: Vec<Entry>,
     pub(crate) last_stop: LastStop,
+    /// The log folder that it was moving to.
+    pub(crate) moving_to: Option<usize>,
 }
 
 /// A partition that could not be recovered. Its records stay as they are.
@@ -40,6 +52,8 @@ pub(super) struct Offline {
     opening: RefCell<Option<Opening>>,
     /// Held during each attempt, so that a removal waits for it.
     trying: Semaphore,
+    /// It will not open in this run, and what replaces its files may hold less.
+    has_failed: Cell<bool>,
 }
 
 impl Offline {
@@ -49,6 +63,14 @@ impl Offline {
 
     pub(super) fn update(&self, config: Arc<TopicConfig>, assignment: Arc<PartitionState>) {
         self.with(|opening| (opening.config, opening.assignment) = (config, assignment));
+    }
+
+    pub(super) fn condition(&self) -> Option<(ReplicaCondition, Arc<PartitionState>)> {
+        let condition = match self.has_failed.get() {
+            true => ReplicaCondition::Failed,
+            false => ReplicaCondition::Offline,
+        };
+        self.with(|opening| (condition, opening.assignment.clone()))
     }
 
     /// Ends the attempts. Returns the folder, if it is still this partition's to delete.
@@ -61,7 +83,21 @@ impl Offline {
 impl Shard {
     /// Returns whether the partition is online.
     pub(super) async fn open(self: &Rc<Self>, id: PartitionId, mut opening: Opening) -> bool {
-        match self.recover_log(id, &mut opening).await {
+        if opening.is_new {
+            opening.log_dir = self.log_dir_for_new(&opening.name, opening.log_dir);
+        }
+        let recovered = self.recover_log(id, &mut opening).await;
+        self.host(id, opening, recovered)
+    }
+
+    /// Returns whether the partition is online.
+    pub(super) fn host(
+        self: &Rc<Self>,
+        id: PartitionId,
+        mut opening: Opening,
+        recovered: Result<Log<Io>, StorageError>,
+    ) -> bool {
+        match recovered {
             Ok(log) => {
                 self.bring_online(id, opening, log);
                 true
@@ -74,10 +110,13 @@ impl Shard {
                     Some(_) => false,
                     None => is_foreign || matches!(error, StorageError::Io { .. }),
                 };
-                let offline =
-                    Rc::new(Offline { opening: Some(opening).into(), trying: Semaphore::new(1) });
+                let offline = Rc::new(Offline {
+                    opening: Some(opening).into(),
+                    trying: Semaphore::new(1),
+                    has_failed: Cell::new(!may_pass),
+                });
                 self.partitions.borrow_mut().insert(id, Hosted::Offline(offline.clone()));
-                self.io.spawn(self.clone().hand_over_leadership(id, offline.clone()));
+                self.storage.replicas_changed.notify_all();
                 if may_pass {
                     self.io.spawn(self.clone().keep_trying(id, offline));
                 }
@@ -87,21 +126,29 @@ impl Shard {
     }
 
     fn bring_online(self: &Rc<Self>, id: PartitionId, opening: Opening, log: Log<Io>) {
-        let Opening { name, log_dir, config, assignment, .. } = opening;
+        let Opening { name, log_dir, config, assignment, recovery, .. } = opening;
         let store = self.stores[log_dir].clone();
         let partition = Partition::new(id, name.clone(), log, store, config, assignment);
         Coordinators::attend(self, &name, &partition);
         self.partitions.borrow_mut().insert(id, Hosted::Online(partition));
+        if let Some(Err(code)) = recovery.moving_to.map(|to| self.relocate(id, to)) {
+            tracing::warn!("{name} does not go on moving to another log folder: {code}");
+        }
     }
 
-    async fn recover_log(
+    pub(super) async fn recover_log(
         &self,
         id: PartitionId,
         opening: &mut Opening,
     ) -> Result<Log<Io>, StorageError> {
+        let store = &self.stores[opening.log_dir];
+        if store.dir.state() == DirState::Failed {
+            let source = io::Error::other("the log folder has failed");
+            return Err(StorageError::SyncFailed { path: store.dir.path.clone(), source });
+        }
         let recovered = self.open_and_replay(id, opening).await;
-        if let Err(StorageError::SyncFailed { .. }) = recovered {
-            self.node.disk_failures.send(());
+        if let Err(error) = &recovered {
+            store.note_error(error);
         }
         recovered
     }
@@ -112,7 +159,7 @@ impl Shard {
         id: PartitionId,
         opening: &mut Opening,
     ) -> Result<Log<Io>, StorageError> {
-        let Opening { name, log_dir, config, assignment, recovery } = opening;
+        let Opening { name, log_dir, config, assignment, recovery, .. } = opening;
         let (files, settings) = (self.storage.files.clone(), log_settings(config));
         let log = match recovery.folder.clone() {
             Some(dir) => {
@@ -121,7 +168,7 @@ impl Shard {
             None => {
                 // The partition epoch has risen since any earlier replica here was removed.
                 let generation = (assignment.partition_epoch as u64) << 32;
-                Log::new(files, self.stores[*log_dir].log_dir.join(name), id, settings, generation)
+                Log::new(files, self.stores[*log_dir].dir.path.join(name), id, settings, generation)
             }
         };
         let complete = async {
@@ -155,29 +202,11 @@ impl Shard {
                     return self.bring_online(id, newest, log);
                 }
                 Err(StorageError::Io { .. } | StorageError::Foreign { .. }) => {}
-                Err(error) => return tracing::error!("{} stays offline: {error}", tried.name),
+                Err(error) => {
+                    offline.has_failed.set(true);
+                    return tracing::error!("{} stays offline: {error}", tried.name);
+                }
             }
-        }
-    }
-
-    /// The controller does not know of the trouble, and may elect this replica at any time.
-    async fn hand_over_leadership(self: Rc<Self>, id: PartitionId, offline: Rc<Offline>) {
-        let me = self.node.config.node_id;
-        while let Some(state) = offline.with(|opening| opening.assignment.clone()) {
-            // No follower can join its ISR, so an eligible one has to take over from outside.
-            if state.leader == Some(me) && (state.isr.len() > 1 || !state.elr.is_empty()) {
-                let others = state.isr.iter().filter(|member| **member != me);
-                let change = IsrChange {
-                    topic: id.topic,
-                    index: id.index,
-                    leader_epoch: state.leader_epoch,
-                    partition_epoch: state.partition_epoch,
-                    isr: others.map(|member| (*member, NO_BROKER_EPOCH)).collect(),
-                };
-                // Whatever the answer, the next round sees whether it worked.
-                _ = self.node.controller.alter_isr(&self.io, vec![change]).await;
-            }
-            self.io.sleep(FIRST_RETRY).await;
         }
     }
 }

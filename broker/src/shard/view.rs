@@ -37,7 +37,7 @@ pub(crate) struct TopicView {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Home {
     pub(crate) core: CoreId,
-    /// A place in `log.dirs`.
+    /// The place in `log.dirs` that it counts against. Its core knows where it really is.
     pub(crate) log_dir: usize,
 }
 

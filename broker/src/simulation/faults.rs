@@ -235,8 +235,9 @@ impl<'a> Faults<'a> {
         self.lost_tails.insert(node);
         self.wait().await;
         host.disk().heal();
-        // Only the process that saw the error knows of it, and must have time to note it down.
-        self.cluster.sim.sleep(Duration::from_secs(2)).await;
+        // The process that saw the error may or may not have time to note it down.
+        let most_us = pick(&mut self.client.rng, &[1, 1000, 2_000_000]);
+        self.sleep_up_to(most_us).await;
         self.crash(node);
         self.revive(node);
     }

@@ -13,6 +13,7 @@ mod cores;
 mod deletion;
 mod faults;
 mod history;
+mod log_dirs;
 mod producer;
 mod replicas;
 mod scenario;

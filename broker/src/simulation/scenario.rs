@@ -12,6 +12,7 @@ use super::{
     deletion::delete_records,
     faults::{Fault, Faults, TIME_TO_RECOVER},
     history::Event,
+    log_dirs::move_between_log_dirs,
     producer::{Mode, Producer, produce},
     replicas,
     stage::{Stage, Workload},
@@ -100,6 +101,9 @@ impl Scenario {
         ];
         if rng.bool() {
             scenario.workloads.push(|stage| shuffle_cores(stage).boxed_local());
+        }
+        if scenario.settings[0].contains("/more") {
+            scenario.workloads.push(|stage| move_between_log_dirs(stage).boxed_local());
         }
         scenario
     }

@@ -40,7 +40,16 @@ pub(super) fn register(
         fenced: !new.skips_fence,
         shutting_down: false,
     }));
+    for name in &new.missing {
+        // Its topic may have been deleted since.
+        _ = draft.change_partition(name, context, |change| {
+            change.needs_new_epoch = change.next.leader == Some(id);
+            change.distrust(id);
+            Ok(())
+        });
+    }
     draft.change_partitions_on(id, context, |change| {
+        change.next.offline.retain(|replica| *replica != id);
         // The restart may have cut a log's tail. A new leader epoch lets its readers find that out.
         change.needs_new_epoch = change.next.leader == Some(id);
         let can_go_on = |other: &BrokerId| {

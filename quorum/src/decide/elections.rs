@@ -78,7 +78,8 @@ pub(super) fn elect_longest_logs(draft: &mut Draft, reports: &[LogReport], conte
         let Some(topic) = image.topic(id) else { continue };
         let Some(old) = topic.partition(index) else { continue };
         let candidates = last_resorts(&image, old).into_iter().map(|broker| {
-            let log = logs.get(&broker).filter(|log| log.leader_epoch == old.leader_epoch)?;
+            let log = logs.get(&broker).filter(|_| !old.offline.contains(&broker));
+            let log = log.filter(|log| log.leader_epoch == old.leader_epoch)?;
             Some((log.last_epoch, log.end_offset, broker))
         });
         let candidates: Option<Vec<_>> = candidates.collect();

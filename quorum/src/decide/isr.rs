@@ -40,22 +40,20 @@ fn alter(
             return refuse(ErrorCode::INVALID_REQUEST, "The ISR must name distinct replicas.");
         }
         let may_join = image.broker(id).is_some_and(|it| it.is_active() && it.epoch == epoch);
-        if !old.isr.contains(&id) && !may_join {
+        if !old.isr.contains(&id) && (!may_join || old.offline.contains(&id)) {
             return refuse(ErrorCode::INELIGIBLE_REPLICA, "A new member is fenced or restarted.");
         }
         isr.push(id);
     }
 
     let mut change = Change::new(image, old, context.rules(image, topic));
-    let has_failed = !isr.contains(&sender);
-    change.set_isr(isr);
-    if has_failed {
-        change.distrust(sender);
-        if change.clean_candidate().is_none() {
-            let message = "No other replica can take over.";
-            return refuse(ErrorCode::ELIGIBLE_LEADERS_NOT_AVAILABLE, message);
-        }
+    if !isr.iter().any(|id| *id == sender || change.is_active(*id)) {
+        return refuse(
+            ErrorCode::ELIGIBLE_LEADERS_NOT_AVAILABLE,
+            "No other replica can take over.",
+        );
     }
+    change.set_isr(isr);
     // Raising the epoch of an unchanged ISR voids the leader's proposals that are in doubt.
     let raised = || PartitionState { partition_epoch: old.partition_epoch + 1, ..old.clone() };
     let state = change.finish().unwrap_or_else(raised);

@@ -31,6 +31,7 @@ impl<'a> Change<'a> {
 
     pub fn is_active(&self, id: BrokerId) -> bool {
         self.image.broker(id).is_some_and(|broker| broker.is_active())
+            && !self.next.offline.contains(&id)
     }
 
     /// Those who leave go to the ELR, which [`Self::finish`] clears if the ISR is large enough.
@@ -104,7 +105,7 @@ impl<'a> Change<'a> {
     }
 
     /// A replica that holds every committed record, and can lead now.
-    pub fn clean_candidate(&self) -> Option<BrokerId> {
+    fn clean_candidate(&self) -> Option<BrokerId> {
         self.first_active(&self.next.isr).or_else(|| self.first_active(&self.next.elr))
     }
 
@@ -142,6 +143,7 @@ impl<'a> Change<'a> {
         for list in [&mut next.replicas, &mut next.isr, &mut next.elr, &mut next.last_known_elr] {
             list.retain(|id| !dropped.contains(id));
         }
+        next.offline.retain(|id| !dropped.contains(id));
         next.adding_replicas.clear();
         next.removing_replicas.clear();
     }

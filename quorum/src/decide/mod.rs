@@ -10,6 +10,7 @@ mod elections;
 mod isr;
 mod leadership;
 mod members;
+mod offline;
 mod placement;
 mod reassign;
 mod scram;
@@ -87,6 +88,10 @@ pub(crate) fn decide(image: &Image, request: &Request, context: Context) -> (Vec
         Request::AlterIsr { broker, broker_epoch, changes } => {
             brokers::registered(image, *broker, *broker_epoch)
                 .map(|_| isr::decide(&mut draft, *broker, changes, context))
+        }
+        Request::ReportReplicas { broker, broker_epoch, replicas } => {
+            brokers::registered(image, *broker, *broker_epoch)
+                .map(|_| offline::decide(&mut draft, *broker, replicas, context))
         }
         Request::AllocateProducerIds { broker, broker_epoch } => {
             brokers::allocate_producer_ids(&mut draft, *broker, *broker_epoch)

@@ -91,6 +91,15 @@ impl Controller {
         self.codes(Request::Reassign { moves, may_change_width: true })[0]
     }
 
+    fn set_condition(&mut self, id: i32, condition: ReplicaCondition) {
+        let replicas = vec![ReplicaReport { topic: self.only_topic().id, index: 0, condition }];
+        let (broker, broker_epoch) = (BrokerId(id), self.epoch_of(id));
+        assert_eq!(
+            self.ask(Request::ReportReplicas { broker, broker_epoch, replicas }),
+            Reply::Done
+        );
+    }
+
     /// Each log is a broker, the epoch of its last record, and its end.
     fn report(&mut self, logs: &[(i32, i32, i64)]) {
         let reports = logs.iter().map(|&(id, last_epoch, end_offset)| LogReport {
@@ -230,12 +239,45 @@ fn an_isr_change_needs_current_epochs_and_always_raises_the_partitions() {
 }
 
 #[test]
-fn a_leader_that_leaves_itself_out_is_replaced_and_not_eligible() {
+fn a_leader_that_leaves_itself_out_is_replaced_and_stays_eligible() {
     let mut controller = partition();
+    assert_eq!(controller.set_isr(&[]), ErrorCode::ELIGIBLE_LEADERS_NOT_AVAILABLE);
 
     assert_eq!(controller.set_isr(&[2]), ErrorCode::NONE);
 
-    assert_eq!(controller.roles(), (2, vec![2], vec![1], vec![0]));
+    assert_eq!(controller.roles(), (2, vec![2], vec![0, 1], vec![]));
+}
+
+#[test]
+fn an_offline_replica_neither_leads_nor_joins_until_it_is_back_or_its_broker_restarts() {
+    let mut controller = partition();
+
+    controller.set_condition(0, ReplicaCondition::Offline);
+    assert_eq!(controller.roles(), (1, vec![1, 2], vec![], vec![]));
+    assert_eq!(controller.set_isr(&[0, 1, 2]), ErrorCode::INELIGIBLE_REPLICA);
+    controller.set_condition(1, ReplicaCondition::Offline);
+    controller.set_condition(2, ReplicaCondition::Failed);
+    assert_eq!(controller.roles(), (-1, vec![], vec![1], vec![2]));
+
+    controller.set_condition(1, ReplicaCondition::Online);
+    assert_eq!(controller.roles().0, 1);
+    controller.restart(0, false);
+    assert_eq!(ids(&controller.state().offline), [2]);
+}
+
+#[test]
+fn the_longest_log_is_not_elected_while_a_replica_is_offline() {
+    let mut controller = partition();
+    (0..3).for_each(|id| controller.set_condition(id, ReplicaCondition::Failed));
+    (0..2).for_each(|id| controller.restart(id, true));
+    let logs = [(0, 0, 5), (1, 0, 6), (2, 0, 7)];
+
+    controller.report(&logs);
+    assert_eq!(controller.roles().0, -1);
+
+    controller.restart(2, true);
+    controller.report(&logs);
+    assert_eq!(controller.roles().0, 2);
 }
 
 #[test]

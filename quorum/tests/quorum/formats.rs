@@ -15,6 +15,7 @@ fn every_record() -> Vec<Record> {
         last_known_elr: brokers(&[3]),
         adding_replicas: brokers(&[4]),
         removing_replicas: brokers(&[5]),
+        offline: brokers(&[8]),
         leader: Some(BrokerId(1)),
         leader_epoch: LeaderEpoch(6),
         partition_epoch: 7,

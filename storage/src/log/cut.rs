@@ -178,6 +178,7 @@ impl<D: Disk> Log<D> {
         self.has_folder.set(false);
         self.swap.take();
         self.half_deleted.set(None);
+        self.sync_is_noted.set(false);
         self.name_synced_through.set(None);
         self.with(|state| {
             *state = LogState::new(self.id, state.settings, offset, state.generation + 1)

@@ -46,6 +46,7 @@ impl<D: Disk> Log<D> {
             swap,
             rewrites,
             sync_failed,
+            sync_is_noted: _,
             closed,
         } = self;
         DetachedLog {
@@ -80,6 +81,7 @@ impl DetachedLog {
             swap: self.swap.into(),
             rewrites: self.rewrites.into(),
             sync_failed: self.sync_failed.into(),
+            sync_is_noted: false.into(),
             closed: self.closed.into(),
         }
     }

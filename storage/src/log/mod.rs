@@ -2,6 +2,7 @@
 
 mod aborted;
 mod compact;
+mod copy;
 mod cut;
 mod detach;
 mod find_time;
@@ -9,6 +10,7 @@ mod indexes;
 mod read;
 mod recover;
 mod retention;
+mod suspect;
 mod sync;
 mod write;
 
@@ -23,6 +25,7 @@ use corelane_protocol::Offset;
 use self::compact::Swap;
 pub use self::{
     compact::Compacted,
+    copy::FolderCopy,
     detach::DetachedLog,
     find_time::TimedOffset,
     read::{FileRange, ReadLimit, Slice},
@@ -59,6 +62,8 @@ pub struct Log<D: Disk> {
     swap: RefCell<Option<Swap>>,
     rewrites: Cell<u64>,
     sync_failed: Cell<bool>,
+    /// Whether the folder shows that a sync has been tried since the last checkpoint.
+    sync_is_noted: Cell<bool>,
     closed: Cell<bool>,
 }
 
@@ -86,6 +91,7 @@ impl<D: Disk> Log<D> {
             swap: RefCell::default(),
             rewrites: Cell::new(0),
             sync_failed: Cell::new(false),
+            sync_is_noted: Cell::new(false),
             closed: Cell::new(false),
         }
     }

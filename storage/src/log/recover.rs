@@ -102,9 +102,13 @@ impl<D: Disk> Log<D> {
             }
             Err(error) => return Err(error),
         }
-        self.scan_tail(&listing, may_cut_from, gaps_below, now_ms).await?;
-        if last_stop == LastStop::Unknown {
+        let is_suspect = last_stop == LastStop::Killed && self.finds_sync_note().await?;
+        self.scan_tail(&listing, may_cut_from, gaps_below, is_suspect, now_ms).await?;
+        if last_stop == LastStop::Unknown || is_suspect {
             self.rewrite_tail().await?;
+        }
+        if is_suspect || self.sync_is_noted.get() {
+            self.drop_sync_note().await?;
         }
         Ok(())
     }
@@ -230,6 +234,7 @@ impl<D: Disk> Log<D> {
         listing: &Listing,
         may_cut_from: Offset,
         gaps_below: Offset,
+        is_suspect: bool,
         now_ms: i64,
     ) -> Result<(), StorageError> {
         let mut tail = listing.range(self.with(|state| state.active().base_offset)..).peekable();
@@ -262,6 +267,10 @@ impl<D: Disk> Log<D> {
                 format!("no valid batch starts at byte {size}"),
             ));
         }
+        if is_suspect {
+            self.check_only_cut_short(base_offset, size).await?;
+        }
+        self.note_sync().await?;
         tracing::warn!(
             "cutting an unfinished write off {}: the log now ends at offset {end_offset}",
             path.display()

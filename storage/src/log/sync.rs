@@ -83,6 +83,7 @@ impl<D: Disk> Log<D> {
         }
         self.sync_files(&bases, &FileKind::ALL).await?;
         self.with(|state| state.synced_end = state.synced_end.max(end_offset));
+        self.sync_is_noted.set(false);
         put_in_place(self.disk(), &self.dir, CHECKPOINT_FILE, content).await.at(&self.dir)?;
         once_in_place();
         self.disk().sync_dir(&self.dir).await.at(&self.dir)?;
@@ -103,6 +104,7 @@ impl<D: Disk> Log<D> {
         if self.sync_failed.get() {
             return Err(io::Error::other("an earlier sync failed")).syncing(&self.dir);
         }
+        self.note_sync().await?;
         let synced = self.sync_files_and_names(bases, kinds).await;
         self.sync_failed.set(matches!(synced, Err(StorageError::SyncFailed { .. })));
         synced

@@ -49,6 +49,7 @@ const KEYS: &[(&str, Scope)] = &[
     ("log.cleaner.dedupe.buffer.size", Scope::Anywhere),
     ("log.cleaner.io.max.bytes.per.second", Scope::Anywhere),
     // Disks
+    ("replica.alter.log.dirs.io.max.bytes.per.second", Scope::Anywhere),
 ];
 
 pub(in crate::config) fn scope(key: &str) -> Option<Scope> {

@@ -13,7 +13,4 @@ area! {
     "follower.replication.throttled.rate": Long(0);
 }
 
-const IGNORED: &[(Reason, &str)] = &[(
-    Reason::NotBuilt("throttle for moves between log folders"),
-    "replica.alter.log.dirs.io.max.bytes.per.second",
-)];
+const IGNORED: &[(Reason, &str)] = &[];

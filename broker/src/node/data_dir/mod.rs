@@ -9,13 +9,14 @@ mod survey;
 mod tests;
 
 use std::{
-    io::ErrorKind,
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
 };
 
 use bytes::Bytes;
 use corelane_protocol::{BrokerId, Uuid};
-use corelane_storage::{Disk, replace_whole};
+use corelane_quorum::PartitionName;
+use corelane_storage::{Disk, read_whole, replace_whole};
 use futures_util::future::join_all;
 
 pub(crate) use self::error::DataDirError;
@@ -55,7 +56,11 @@ pub(crate) enum PreviousRun {
 pub(crate) struct DataDirs {
     /// `None` until a cluster has been adopted.
     pub cluster_id: Option<Uuid>,
+    /// Leaves out the `unusable` ones.
     pub log_dirs: Vec<DataDir>,
+    pub unusable: Vec<(PathBuf, io::Error)>,
+    /// The replicas whose folders have gone. Whoever looks for those fills it in.
+    pub missing: Vec<PartitionName>,
     pub metadata_dir: DataDir,
     pub previous_run: PreviousRun,
     node_id: BrokerId,
@@ -76,7 +81,9 @@ pub(crate) async fn open_data_dirs_with_id(
     config: &Config,
     metadata_id: Option<Uuid>,
 ) -> Result<DataDirs, DataDirError> {
-    let mut paths = config.log_dirs.clone();
+    let (mut paths, unusable) = (config.log_dirs.clone(), find_unusable(io, config).await);
+    paths.retain(|path| unusable.iter().all(|(other, _)| other != path));
+    let log_dir_count = paths.len();
     let metadata_path = without_leading_dot(&config.metadata_log_dir);
     let shared = paths.iter().position(|path| without_leading_dot(path) == metadata_path);
     let metadata_index = shared.unwrap_or(paths.len());
@@ -100,7 +107,9 @@ pub(crate) async fn open_data_dirs_with_id(
     let without_meta = all.iter().zip(&folders).filter(|(_, folder)| folder.meta.is_none());
     Ok(DataDirs {
         cluster_id,
-        log_dirs: all[..config.log_dirs.len()].to_vec(),
+        log_dirs: all[..log_dir_count].to_vec(),
+        unusable,
+        missing: Vec::new(),
         metadata_dir: all[metadata_index].clone(),
         previous_run: survey::previous_run(&folders, io.boot_id()),
         node_id: config.node_id,
@@ -108,6 +117,27 @@ pub(crate) async fn open_data_dirs_with_id(
         all,
         _locks: locks,
     })
+}
+
+/// Fails with `NotFound` if the folder has no marker, and otherwise as its disk does.
+pub(crate) async fn probe(io: &Io, dir: &Path) -> io::Result<()> {
+    let marker = read_whole(io, &dir.join(Marker::FILE)).await?;
+    marker.map(drop).ok_or_else(|| ErrorKind::NotFound.into())
+}
+
+/// The log folders that the node can start without. It must have run before, and needs its
+/// metadata folder and one log folder.
+async fn find_unusable(io: &Io, config: &Config) -> Vec<(PathBuf, io::Error)> {
+    let error_in =
+        async |dir| probe(io, dir).await.err().filter(|e| e.kind() != ErrorKind::NotFound);
+    let mut unusable = Vec::new();
+    for dir in config.log_dirs.iter().filter(|_| config.log_dirs.len() > 1) {
+        if error_in(dir).await.is_some() && probe(io, &config.metadata_log_dir).await.is_ok() {
+            // A second look, since the first error may have been one of the whole machine.
+            unusable.extend(error_in(dir).await.map(|error| (dir.clone(), error)));
+        }
+    }
+    if unusable.len() == config.log_dirs.len() { Vec::new() } else { unusable }
 }
 
 impl DataDirs {
@@ -135,8 +165,10 @@ impl DataDirs {
     }
 
     /// After a failed sync the page cache is no witness, so the next start must count as a reboot.
+    /// Any one folder that says so is enough.
     pub(crate) async fn mark_disk_failure(&self, io: &Io) -> Result<(), DataDirError> {
-        self.mark(io, RunState::Running { boot_id: Uuid::ZERO }).await
+        let outcomes = self.mark_each(io, RunState::Running { boot_id: Uuid::ZERO }).await;
+        outcomes.into_iter().reduce(Result::or).unwrap_or(Ok(()))
     }
 
     /// Call once every log is synced.
@@ -145,11 +177,15 @@ impl DataDirs {
     }
 
     async fn mark(&self, io: &Io, state: RunState) -> Result<(), DataDirError> {
+        self.mark_each(io, state).await.into_iter().collect()
+    }
+
+    async fn mark_each(&self, io: &Io, state: RunState) -> Vec<Result<(), DataDirError>> {
         let writes = self.all.iter().map(|dir| {
             let marker = Marker { node_id: self.node_id, directory_id: dir.id, state };
             write(io, &dir.path, Marker::FILE, marker.encode())
         });
-        for_all(writes).await.map(drop)
+        join_all(writes).await
     }
 }
 

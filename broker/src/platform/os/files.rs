@@ -16,6 +16,7 @@ use corelane_storage::{DirEntry, OpenMode};
 use rustix::io::{ReadWriteFlags, pwritev2, retry_on_intr};
 
 use super::{Driver, Helpers, OsCore, checked, gather::Gather};
+use crate::platform::Space;
 
 /// The most that is copied from the page cache between two looks at the turn's clock.
 const READ_STEP_BYTES: usize = 512 * 1024;
@@ -252,6 +253,12 @@ impl OsCore {
 
     pub async fn list_dir(&self, path: &Path) -> io::Result<Vec<DirEntry>> {
         self.off_core_at(path, list).await
+    }
+
+    pub async fn space(&self, path: &Path) -> io::Result<Space> {
+        let found = self.off_core_at(path, |path| Ok(rustix::fs::statvfs(path)?)).await?;
+        let bytes = |blocks: u64| blocks.saturating_mul(found.f_frsize);
+        Ok(Space { free_bytes: bytes(found.f_bavail), total_bytes: bytes(found.f_blocks) })
     }
 
     pub async fn sync_dir(&self, path: &Path) -> io::Result<()> {

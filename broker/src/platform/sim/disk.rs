@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    collections::BTreeMap,
     io,
     path::{Path, PathBuf},
     time::Duration,
@@ -11,6 +12,9 @@ use super::{
     folders::{Folders, Node},
     lock,
 };
+use crate::platform::Space;
+
+const UNLIMITED: Space = Space { free_bytes: 1 << 39, total_bytes: 1 << 40 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DiskFault {
@@ -30,6 +34,7 @@ pub struct SimDisk {
     pub(super) folders: RefCell<Folders>,
     pub(super) extra_latency: Cell<Duration>,
     faults: RefCell<Vec<(DiskFault, String)>>,
+    capacities: RefCell<BTreeMap<PathBuf, u64>>,
 }
 
 #[track_caller]
@@ -44,6 +49,22 @@ impl SimDisk {
     /// From now until `heal`, fails on every path that contains `path_part`.
     pub fn fail(&self, fault: DiskFault, path_part: &str) {
         self.faults.borrow_mut().push((fault, path_part.to_owned()));
+    }
+
+    /// Makes `folder` a file system of this size. Writes that do not fit fail with ENOSPC.
+    pub fn set_capacity(&self, folder: impl Into<PathBuf>, bytes: u64) {
+        self.capacities.borrow_mut().insert(folder.into(), bytes);
+    }
+
+    /// That of the file system which holds `path`.
+    pub fn space(&self, path: impl AsRef<Path>) -> Space {
+        let (capacities, path) = (self.capacities.borrow(), path.as_ref());
+        let found = capacities.iter().find(|(folder, _)| path.starts_with(folder));
+        let space = found.map_or(UNLIMITED, |(folder, &total_bytes)| Space {
+            free_bytes: total_bytes.saturating_sub(self.folders.borrow().used_bytes(folder)),
+            total_bytes,
+        });
+        self.check(&[DiskFault::Full], path).map_or(Space { free_bytes: 0, ..space }, |()| space)
     }
 
     /// Adds `latency` to every operation, until `heal`.

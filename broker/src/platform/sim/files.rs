@@ -17,7 +17,7 @@ use super::{
     inode::SharedInode,
     latency, lock, mix,
 };
-use crate::platform::Sleep;
+use crate::platform::{Sleep, Space};
 
 const CACHE_LATENCY_US: u64 = 10;
 const SYNC_LATENCY_US: u64 = 400;
@@ -51,9 +51,14 @@ impl WriteInFlight<'_> {
     fn land(&mut self, synced: bool) -> io::Result<()> {
         let core = self.core;
         let mut bytes = std::mem::take(&mut self.bytes);
-        let outcome = core.machine.disk.check(&[Write, Full], &self.file.path);
+        let mut outcome = core.machine.disk.check(&[Write, Full], &self.file.path);
         if outcome.is_err() || core.process.ended.get() {
             bytes.truncate(core.world.rng.borrow_mut().usize(..=bytes.len()));
+        }
+        let room = core.room_for(self.file).saturating_sub(self.position);
+        if outcome.is_ok() && bytes.len() as u64 > room {
+            bytes.truncate(room as usize);
+            outcome = Err(io::Error::from_raw_os_error(libc::ENOSPC));
         }
         core.world.record("write", mix(self.position, crc32c(&bytes).into()));
         lock(&self.file.inode).write(self.position, bytes, synced && outcome.is_ok());
@@ -160,8 +165,21 @@ impl SimCore {
         outcome
     }
 
-    /// The simulated disk has no blocks to set aside.
-    pub async fn reserve(&self, _file: &Arc<OpenFile>, _position: u64, _len: u64) {}
+    /// The size that `file` can grow to.
+    fn room_for(&self, file: &OpenFile) -> u64 {
+        let free_bytes = self.machine.disk.space(&file.path).free_bytes;
+        free_bytes + lock(&file.inode).used_bytes()
+    }
+
+    pub async fn reserve(&self, file: &Arc<OpenFile>, position: u64, len: u64) {
+        let (end, mut inode) = (self.room_for(file).min(position + len), lock(&file.inode));
+        inode.reserved_bytes = inode.reserved_bytes.max(end);
+    }
+
+    pub async fn space(&self, path: &Path) -> io::Result<Space> {
+        self.disk_delay().await;
+        Ok(self.machine.disk.space(path))
+    }
 
     pub async fn truncate(&self, file: &Arc<OpenFile>, size_bytes: u64) -> io::Result<()> {
         self.operate("truncate", &file.path, &[Write], |_| {

@@ -140,6 +140,16 @@ impl Folders {
         Ok(self.children(self.walk(names_in(path))?))
     }
 
+    /// What the files at any depth under `path` take up.
+    pub fn used_bytes(&self, path: &Path) -> u64 {
+        let children = self.list(path).into_iter().flatten();
+        let sizes = children.map(|(name, node)| match node {
+            Node::Folder(_) => self.used_bytes(&path.join(name)),
+            Node::File(inode) => lock(inode).used_bytes(),
+        });
+        sizes.sum()
+    }
+
     pub fn rename(&mut self, from_path: &Path, to_path: &Path) -> io::Result<()> {
         let ((from, node), to) = (self.find(from_path)?, self.place(to_path)?);
         let refusal = match (&node, self.cached.get(&to)) {

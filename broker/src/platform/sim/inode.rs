@@ -12,6 +12,8 @@ pub(super) type SharedInode = Arc<Mutex<Inode>>;
 pub(super) struct Inode {
     pub cached: Vec<u8>,
     durable: Vec<u8>,
+    /// How far it has been given room, which may be beyond its end.
+    pub reserved_bytes: u64,
     /// Oldest first, each with its version.
     unsynced: Vec<(u64, Change)>,
     /// Counts changes, so that a sync covers only those made before it began.
@@ -76,7 +78,12 @@ impl Inode {
         }
     }
 
+    pub fn used_bytes(&self) -> u64 {
+        self.reserved_bytes.max(self.cached.len() as u64)
+    }
+
     pub fn truncate(&mut self, size: u64) {
+        self.reserved_bytes = 0;
         if size != self.cached.len() as u64 {
             self.change(Change::Resize(size as usize));
         }

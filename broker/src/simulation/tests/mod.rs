@@ -1,6 +1,9 @@
 mod compaction_model;
 mod core_moves;
+mod failed_disks;
 mod failover;
+mod full_disks;
+mod log_dirs;
 mod log_model;
 mod logins;
 mod random;

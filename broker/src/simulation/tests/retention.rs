@@ -50,7 +50,12 @@ impl Run {
         }
     }
 
-    async fn delete(&self, leader: i32, key: &PartitionKey, offset: i64) -> (ErrorCode, i64) {
+    pub(super) async fn delete(
+        &self,
+        leader: i32,
+        key: &PartitionKey,
+        offset: i64,
+    ) -> (ErrorCode, i64) {
         let answer = delete_before(&mut self.cluster.client(), leader, key, offset).await.unwrap();
         (answer.error_code, answer.low_watermark)
     }

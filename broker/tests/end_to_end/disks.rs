@@ -1,1 +1,0 @@
-//! Retention, and disks that fill or fail.
