@@ -144,6 +144,7 @@ pub(crate) async fn start(
     let path = log.path();
     let node =
         Node::new(me.id, stored, io.random()).map_err(|e| ControllerError::unreadable(&path, e))?;
+    peers.admit_users(node.image().scram());
     check_owner(node.image(), &config, dirs, me.id, path)?;
     dirs.adopt_cluster(&io, node.image().cluster_id()).await?;
 

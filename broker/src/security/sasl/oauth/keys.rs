@@ -27,10 +27,26 @@ pub(in crate::security::sasl) struct Keys {
 #[derive(Default)]
 struct State {
     keys: Arc<KeySet>,
+    /// Fetches are numbered as they begin, so that a slow one cannot bring back withdrawn keys.
+    last_begun: u64,
+    last_stored: u64,
     /// Strangers can send tokens with unknown keys, so those cause no fetch before this.
     next_search_at: Instant,
     /// While a search is under way: when it gives up.
     searching_until: Instant,
+}
+
+impl State {
+    fn begin_fetch(&mut self) -> u64 {
+        self.last_begun += 1;
+        self.last_begun
+    }
+
+    fn store(&mut self, fetch: u64, keys: KeySet) {
+        if fetch > self.last_stored {
+            (self.last_stored, self.keys) = (fetch, Arc::new(keys));
+        }
+    }
 }
 
 impl Keys {
@@ -117,8 +133,25 @@ impl Keys {
     }
 
     fn fetch_blocking(&self) -> io::Result<()> {
+        let number = self.state.lock().unwrap().begin_fetch();
         let keys = KeySet::parse(&self.endpoint.get()?).map_err(|it| self.endpoint.unusable(it))?;
-        self.state.lock().unwrap().keys = Arc::new(keys);
+        self.state.lock().unwrap().store(number, keys);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fetch_that_is_overtaken_does_not_bring_back_a_withdrawn_key() {
+        let mut state = State::default();
+        let (slow, later) = (state.begin_fetch(), state.begin_fetch());
+
+        state.store(later, KeySet::default());
+        state.store(slow, KeySet::parse(include_bytes!("rsa-signatures.json")).unwrap());
+
+        assert!(state.keys.is_empty());
     }
 }

@@ -2,7 +2,7 @@
 
 use kafka_protocol::messages::*;
 
-use super::issuer::Issuer;
+use super::issuer::{Issuer, Key};
 use super::users::{alter, describe, upsertion};
 use super::*;
 use crate::transactions::producer::{Producer, Protocol, patiently};
@@ -56,7 +56,7 @@ fn a_new_cluster_replicates_transacts_and_fails_over_with_tls_scram_and_expiring
         format_with_users(&cluster[id], "", &["node"]);
         with_scram_between_controllers(&mut cluster[id])
             .trust_issuer(&format!("{}/keys", issuer.url))
-            .set(&format!("{CONTROLLER}.connections.max.reauth.ms"), 3000)
+            .set(&format!("{CONTROLLER}.connections.max.reauth.ms"), 6000)
             .set("sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256,OAUTHBEARER")
             .set("sasl.mechanism.inter.broker.protocol", "OAUTHBEARER")
             .set("sasl.oauthbearer.token.endpoint.url", format!("{}/token", issuer.url))
@@ -112,7 +112,7 @@ fn the_controllers_listener_serves_nothing_before_a_login_and_a_wrong_node_says_
 }
 
 #[test]
-fn voters_that_were_formatted_with_different_users_agree_on_one_set() {
+fn voters_formatted_with_different_users_agree_on_one_set_and_a_wiped_one_learns_it() {
     if against_kafka() {
         return;
     }
@@ -128,5 +128,34 @@ fn voters_that_were_formatted_with_different_users_agree_on_one_set() {
 
     let users = |id: i32| describe(&mut cluster[id].client(), None);
     wait_until("all know the same users", || users(1) == users(2) && users(2) == users(3));
-    assert_eq!(users(1).len(), 2);
+    let agreed = users(1);
+    assert_eq!(agreed.len(), 2);
+
+    // A voter with an empty disk knows no user until it has called the others.
+    cluster[3].kill().wipe();
+    assert_eq!(describe(&mut cluster.start()[3].client(), None), agreed);
+}
+
+#[test]
+fn a_node_logs_in_with_the_token_in_a_file_once_that_holds_a_good_one() {
+    if against_kafka() {
+        return;
+    }
+    let (mut cluster, key) = (Cluster::of(&[Roles::Controller, Roles::Broker]), Key::new("one"));
+    let (keys_url, file) = (key.publish_to(&cluster[1]), cluster[1].dir().join("token"));
+    replace_file(&file, Key::new("withdrawn").token("node"));
+    for id in [1, 2] {
+        cluster[id]
+            .trust_issuer(&keys_url)
+            .set("listener.security.protocol.map", "PLAINTEXT:PLAINTEXT,CONTROLLER:SASL_PLAINTEXT")
+            .set("sasl.enabled.mechanisms", "OAUTHBEARER")
+            .set("sasl.mechanism.controller.protocol", "OAUTHBEARER")
+            .set("sasl.oauthbearer.token.endpoint.url", format!("file:{}", file.display()))
+            .launch();
+    }
+    await_line(&cluster[2], &["turns this node away", "invalid_token"]);
+
+    replace_file(&file, key.token("node") + "\n");
+
+    cluster[2].await_serving();
 }

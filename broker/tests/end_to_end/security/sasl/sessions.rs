@@ -30,7 +30,8 @@ fn before_the_login_only_api_versions_and_sasl_are_served() {
         assert!(node.stranger().try_call(9, &produce).is_err());
         let mut halfway = node.stranger();
         assert_eq!(halfway.call(1, &sasl_handshake("PLAIN")).error_code, NONE);
-        assert!(halfway.try_call(9, &produce).is_err() || against_kafka());
+        halfway.try_call(9, &produce).ok();
+        assert!(halfway.is_closed());
         assert_eq!(values(&client.read_all(&topic, 0)), ["after"]);
     });
 }
@@ -138,6 +139,26 @@ fn a_session_that_is_not_renewed_or_is_renewed_by_another_user_is_closed() {
         assert_eq!(log_in(&mut turncoat, "bob").error_code, SASL_AUTHENTICATION_FAILED);
         assert!(turncoat.is_closed());
         assert_eq!(log_in(&mut idle, "ann").session_lifetime_ms, 500, "it was only idle");
+    });
+}
+
+#[test]
+fn describe_configs_shows_no_password() {
+    on_one_node(|node| {
+        node.with_sasl(&["ann"]).set("sasl.jaas.config", jaas("PLAIN", &jaas_user("bob")));
+        node.set("sasl.oauthbearer.client.credentials.client.secret", "hunter2").start();
+        let broker = describe_configs_request::DescribeConfigsResource::default()
+            .with_resource_type(4)
+            .with_resource_name(text(&NODE_ID.to_string()))
+            .with_configuration_keys(None);
+        let request = DescribeConfigsRequest::default()
+            .with_resources(vec![broker])
+            .with_include_synonyms(true);
+
+        let configs = only(node.client().call(4, &request).results).configs;
+
+        assert!(configs.iter().any(|it| &*it.name == "sasl.jaas.config" && it.is_sensitive));
+        assert!(!format!("{configs:?}").contains("hunter2"));
     });
 }
 
