@@ -17,7 +17,7 @@ use super::{
     Audit, Peer, Quoted, Resource,
     policy::{Denial, Policy},
 };
-use crate::{config::Config, platform::Io};
+use crate::{config::Config, metrics::events, platform::Io};
 
 const MAX_GRANTS: usize = 1 << 16;
 /// Keeps the grants' memory small. Longer names are decided afresh each time.
@@ -185,6 +185,7 @@ impl Access<'_> {
     #[cold]
     fn record(self, operation: Operation, resource: Resource<'_>, denial: Denial) {
         let Self { authorizer, peer, api } = self;
+        events::DENIALS.add(1);
         authorizer.audit.note(format_args!(
             "denied {operation:?} on {resource} to {} from {} on {} in {api}: {denial}",
             Quoted(peer.principal.as_str()),

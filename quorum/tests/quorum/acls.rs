@@ -215,3 +215,17 @@ fn a_deletion_that_is_too_large_deletes_nothing() {
     assert_eq!(twice, Reply::AclsDeleted(vec![vec![reading("t")]; 2]));
     assert_eq!(controller.node.image().acls().iter().count(), MAX_CHANGES_PER_REQUEST);
 }
+
+#[test]
+fn a_snapshot_holds_the_acls() {
+    let (mut controller, rng) = (Controller::with_brokers(1), &mut Rng::with_seed(1));
+    controller.ask(Request::CreateAcls((0..100).map(|_| any_acl(rng, 1)).collect()));
+    let denials = AclFilter { permission: Some(Permission::Deny), ..Default::default() };
+    controller.ask(Request::DeleteAcls(vec![denials]));
+    assert!(controller.node.compact());
+
+    let restored = controller.node.stored().snapshot.image().unwrap();
+
+    assert!(restored.acls().iter().count() > 30);
+    assert_eq!(restored.acls(), controller.node.image().acls());
+}

@@ -1,0 +1,149 @@
+//! Only a principal with ClusterAction is taken for a node.
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use bytes::BufMut;
+use corelane_protocol::{BrokerId, Uuid};
+use corelane_quorum::peer::{self, Frame};
+use corelane_quorum::{MemberId, Request, seal};
+
+use super::rights::*;
+use crate::harness::*;
+
+const CONTROLLER_PEER: i16 = 0x7C00;
+const LEADER_HELLO: i16 = 0x7C01;
+const PUSHES: i16 = 0x7C02;
+
+#[derive(rkyv::Archive, rkyv::Serialize)]
+struct LeaderHello {
+    cluster_id: [u8; 16],
+    from: i32,
+    to: i32,
+    core: u32,
+    newest_version: i16,
+}
+
+fn private_request(key: i16, body: &[u8]) -> Vec<u8> {
+    let mut frame = Vec::new();
+    frame.put_i16(key);
+    frame.put_i16(1);
+    frame.put_i32(0);
+    frame.put_i16(-1);
+    frame.put_slice(body);
+    with_size_prefix(&frame)
+}
+
+fn controller_hello() -> Vec<u8> {
+    let hello = peer::Hello {
+        highest_version: peer::VERSION,
+        id: MemberId { node: BrokerId(99), directory: Uuid([9; 16]) },
+        incarnation: Uuid([9; 16]),
+        endpoint: None,
+        heartbeat_ms: 600_000,
+    };
+    private_request(CONTROLLER_PEER, &seal(&hello))
+}
+
+/// Whether the node answers the greeting rather than hang up.
+fn is_welcome(client: &mut Client, hello: &[u8]) -> bool {
+    client.write(hello);
+    client.read_frame().is_ok()
+}
+
+fn all_but_cluster_action(
+    user: &str,
+) -> [kafka_protocol::messages::create_acls_request::AclCreation; 3] {
+    [
+        allow(user, ALL, &On::Topic("*".into())),
+        allow(user, ALL, &On::Cluster),
+        deny(user, CLUSTER_ACTION, &On::Cluster),
+    ]
+}
+
+#[test]
+fn a_client_cannot_pose_as_a_leader() {
+    on_one_node(|node| {
+        let mut admin = node.with_acls().start().client();
+        let cluster_id = BASE64_URL_SAFE_NO_PAD.decode(admin.cluster_id()).unwrap();
+        let cluster_id = cluster_id.try_into().unwrap();
+        let hello = LeaderHello { cluster_id, from: 99, to: NODE_ID, core: 0, newest_version: 1 };
+        let hello = private_request(LEADER_HELLO, &with_size_prefix(&seal(&hello)));
+        let no_pushes = private_request(PUSHES, &with_size_prefix(&seal(&Vec::<u64>::new())));
+
+        admin.set_acls(all_but_cluster_action("alice"));
+        assert!(!is_welcome(&mut node.client_as("alice"), &hello));
+        assert!(!is_welcome(&mut node.client_as("alice"), &no_pushes));
+        wait_until("it is logged", || node.log().contains("denied ClusterAction on Cluster"));
+
+        admin.set_acls([allow("alice", CLUSTER_ACTION, &On::Cluster)]);
+        let mut leader = node.client_as("alice");
+        assert!(is_welcome(&mut leader, &hello) && is_welcome(&mut leader, &no_pushes));
+        admin.set_acls([]);
+        assert!(!is_welcome(&mut leader, &no_pushes), "an open link has outlived its right");
+    });
+}
+
+#[test]
+fn a_client_cannot_pose_as_a_member_of_the_cluster() {
+    on_one_node(|node| {
+        let mut admin = node.with_acls().start().client();
+        let connect = || Client::try_connect(node.controller_address()).unwrap();
+
+        admin.set_acls(all_but_cluster_action("ANONYMOUS"));
+        assert!(!is_welcome(&mut connect(), &controller_hello()));
+
+        admin.set_acls([allow("ANONYMOUS", CLUSTER_ACTION, &On::Cluster)]);
+        let mut member = connect();
+        assert!(is_welcome(&mut member, &controller_hello()));
+        admin.set_acls([allow("bob", READ, &On::Cluster)]);
+        let request = Request::DeleteAcls(vec![Default::default()]);
+        member.write(&private_request(CONTROLLER_PEER, &seal(&Frame::Ask { id: 1, request })));
+        while member.read_frame().is_ok() {}
+        assert_eq!(admin.acl_count(), 1, "an open link has outlived its right");
+    });
+}
+
+#[test]
+fn a_new_cluster_forms_on_super_users_and_then_replicates_and_shares_its_acls() {
+    if against_kafka() {
+        return;
+    }
+    let mut cluster = Cluster::of(&[Roles::Controller, Roles::Combined, Roles::Combined]);
+    for id in [2, 3] {
+        cluster[id].with_acls();
+    }
+    cluster
+        .set("authorizer.class.name", AUTHORIZER)
+        .set("super.users", "User:admin;User:ANONYMOUS");
+    let topic = cluster.start().replicated_topic(1);
+    let leader = cluster.leader(&topic, 0);
+
+    cluster[5 - leader].client().set_acls([allow("alice", WRITE, &On::topic(&topic))]);
+
+    let mut alice = cluster[leader].client_as("alice");
+    wait_until("the leader has the ACL", || alice.describe(&topic).error_code == NONE);
+    alice.append(&topic, 0, &Batch::of(["replicated"]));
+    assert_eq!(alice.fetch(&topic, 0, 0).error_code, TOPIC_DENIED);
+}
+
+#[test]
+fn a_controller_goes_by_its_acls_only_once_it_has_caught_up() {
+    if against_kafka() {
+        return;
+    }
+    let mut cluster = Cluster::of(&[Roles::Controller; 2]);
+    cluster.set("authorizer.class.name", AUTHORIZER).set("super.users", "User:ANONYMOUS").start();
+    let connect = |node: &Node| Client::try_connect(node.controller_address()).unwrap();
+    connect(&cluster[1]).add_acls([allow("ANONYMOUS", ALL, &On::Cluster)]);
+    let describe = |node: &Node| connect(node).call(3, &describe_everything()).error_code;
+    cluster[1].stop();
+    cluster[2].kill();
+
+    cluster[1].unset("super.users").start();
+    assert_eq!(describe(&cluster[1]), CLUSTER_DENIED);
+    assert!(!is_welcome(&mut connect(&cluster[1]), &controller_hello()));
+    wait_until("it says why", || cluster[1].log().contains("only super.users may act"));
+
+    // The other one still lets it in, so the two find each other.
+    cluster[2].start();
+    wait_until("its ACLs count", || describe(&cluster[1]) == NONE);
+}
