@@ -143,6 +143,19 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'corelane_disk_takes_records{job="corelane",instance="a",dir="/data"}', values: 0x30}
+      - {series: 'corelane_disk_takes_records{job="corelane",instance="b",dir="/data"}', values: 1x30}
+    alert_rule_test:
+      - {alertname: CorelaneDiskRefusesRecords, eval_time: 0m, exp_alerts: []}
+      - alertname: CorelaneDiskRefusesRecords
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: corelane, instance: a, dir: /data}
+            exp_annotations:
+              summary: "/data on a is full or has failed."
+
+  - interval: 1m
+    input_series:
       - {series: 'corelane_disk_free_bytes{job="corelane",instance="a",dir="/data"}', values: 5x30}
       - {series: 'corelane_disk_free_bytes{job="corelane",instance="b",dir="/data"}', values: 50x30}
       - {series: 'corelane_disk_size_bytes{job="corelane",instance="a",dir="/data"}', values: 100x30}

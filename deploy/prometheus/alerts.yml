@@ -73,6 +73,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has replicas that it cannot open or write; its log names the folder."
 
+      - alert: CorelaneDiskRefusesRecords
+        expr: corelane_disk_takes_records == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.dir }} on {{ $labels.instance }} is full or has failed."
+
       - alert: CorelaneDiskAlmostFull
         expr: corelane_disk_free_bytes / corelane_disk_size_bytes < 0.1
         for: 5m

@@ -80,8 +80,11 @@ impl Response {
         Self::plain("200 OK", PAGES)
     }
 
-    pub fn metrics(body: Bytes) -> Self {
-        Self { status: "200 OK", content_type: PROMETHEUS, body }
+    pub fn metrics(page: Option<Bytes>) -> Self {
+        match page {
+            Some(body) => Self { status: "200 OK", content_type: PROMETHEUS, body },
+            None => Self::health(Err("cannot start a thread to write the page".to_owned())),
+        }
     }
 
     pub fn health(health: Result<(), String>) -> Self {

@@ -4,6 +4,8 @@ mod health;
 mod http;
 mod listener;
 mod rounds;
+#[cfg(test)]
+mod tests;
 
 use std::{
     cell::{Cell, RefCell},
@@ -44,8 +46,8 @@ pub(crate) struct Admin {
     controller: RefCell<Option<Onlooker>>,
     cores: RefCell<Option<Cores>>,
     scraper: Scraper,
-    topic_scrapes: Rounds<Bytes>,
-    partition_scrapes: Rounds<Bytes>,
+    topic_scrapes: Rounds<Option<Bytes>>,
+    partition_scrapes: Rounds<Option<Bytes>>,
     /// Each finds a core that does not answer, if there is one.
     roll_calls: Rounds<Option<usize>>,
 }
@@ -109,7 +111,7 @@ impl Admin {
         }
     }
 
-    fn scrapes(&self, detail: Detail) -> &Rounds<Bytes> {
+    fn scrapes(&self, detail: Detail) -> &Rounds<Option<Bytes>> {
         match detail {
             Detail::Topics => &self.topic_scrapes,
             Detail::Partitions => &self.partition_scrapes,

@@ -14,7 +14,8 @@ impl Counter {
     }
 }
 
-/// A row is `COUNTER: "name";` under its help text. It is served as `corelane_name_total`.
+/// A row is `COUNTER: "name";` under its help text. It is served as `corelane_name_total`, and
+/// milliseconds are served as seconds.
 macro_rules! events {
     ($($(#[doc = $help:literal])+ $counter:ident: $name:literal;)*) => {
         $($(#[doc = $help])+ pub(crate) static $counter: Counter = Counter(AtomicU64::new(0));)*
@@ -46,7 +47,7 @@ events! {
 
     /// Requests that a client quota delayed.
     THROTTLED_REQUESTS: "throttled_requests";
-    /// The delays that client quotas imposed, in milliseconds.
+    /// The delays that client quotas imposed.
     THROTTLED_MS: "throttled_milliseconds";
 
     /// Replicas that left the in-sync set of a partition that this node leads.

@@ -61,7 +61,8 @@ impl Scraper {
         Self { io: io.clone(), started_ms, turn, ledger: Arc::default() }
     }
 
-    pub(crate) async fn scrape(&self, subject: Subject, detail: Detail) -> Bytes {
+    /// `None` if no helper thread can be had.
+    pub(crate) async fn scrape(&self, subject: Subject, detail: Detail) -> Option<Bytes> {
         let (_turn, io) = (self.turn.acquire(1).await, &self.io);
         let Subject { config, is_ready, controller, cores } = subject;
         let deadline = io.now() + CORE_PATIENCE;
@@ -82,7 +83,6 @@ impl Scraper {
             config,
             is_ready,
             cores,
-            disks: Vec::new(),
         };
         let ledger = self.ledger.clone();
         let write = move || {
@@ -90,6 +90,6 @@ impl Scraper {
             ledger.enter(&node);
             page::write(&node, &ledger, detail)
         };
-        io.run_blocking(write).await.unwrap_or_default().into()
+        io.run_blocking(write).await.ok().map(Bytes::from)
     }
 }

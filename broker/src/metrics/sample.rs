@@ -1,6 +1,6 @@
 //! The numbers that a scrape copies from the node, at the least cost to the cores.
 
-use std::{path::PathBuf, rc::Rc, sync::Arc};
+use std::{rc::Rc, sync::Arc};
 
 use corelane_protocol::ErrorCode;
 use corelane_quorum::Image;
@@ -10,6 +10,7 @@ use super::{group_offsets::GroupsSample, requests::RequestCounts};
 use crate::{
     config::Config,
     controller::QuorumStatus,
+    disks::LogDirs,
     partition::PartitionSample,
     platform::{CoreLoad, Instant},
     shard::{CoreStats, Shard},
@@ -29,7 +30,6 @@ pub(super) struct NodeSample {
     pub image: Option<Image>,
     /// `None` for a core that did not answer.
     pub cores: Vec<Option<CoreSample>>,
-    pub disks: Vec<DiskSample>,
 }
 
 pub(super) struct CoreSample {
@@ -41,14 +41,9 @@ pub(super) struct CoreSample {
     pub offline: Vec<PartitionId>,
     pub groups: GroupsSample,
     pub transactional_ids: Table,
-    /// Of the whole node.
+    /// Of the whole node, as are the folders.
     pub free_fetch_sessions: usize,
-}
-
-pub(super) struct DiskSample {
-    pub dir: PathBuf,
-    /// Its size and what is free of it, if the disk said so.
-    pub bytes: Option<(u64, u64)>,
+    pub log_dirs: LogDirs,
 }
 
 /// Tables of one kind, each with a cap of its own.
@@ -100,6 +95,7 @@ impl CoreSample {
             connections: shard.connections.count(),
             transactional_ids: tables.fold(Table::default(), Table::and),
             free_fetch_sessions: shard.node.fetch_sessions.available(),
+            log_dirs: shard.node.log_dirs.clone(),
             stats,
             requests,
             partitions,

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod cores;
+mod disks;
 mod groups;
 mod partitions;
 mod process;
@@ -23,12 +24,18 @@ pub(super) fn write(node: &NodeSample, ledger: &Ledger, detail: Detail) -> Strin
     process::write(&mut text, node);
     cluster::write(&mut text, node);
     cores::write(&mut text, node);
+    disks::write(&mut text, node);
     requests::write(&mut text, ledger);
     replicas.write(&mut text, node, ledger, detail);
     groups::write(&mut text, node, &replicas, detail);
     write_tables(&mut text, node, replicas.producers());
     for (counter, name, help) in events::ALL {
-        text.counter(name, help).set(counter.get());
+        match name.strip_suffix("_milliseconds_total") {
+            Some(name) => {
+                text.counter(&format!("{name}_seconds_total"), help).set(counter.get() as f64 / 1e3)
+            }
+            None => text.counter(name, help).set(counter.get()),
+        }
     }
     text.0
 }

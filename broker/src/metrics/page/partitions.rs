@@ -1,4 +1,4 @@
-//! The node's replicas: all together, by log folder, by topic, and one by one.
+//! The node's replicas: all together, by topic, and one by one.
 
 use std::collections::BTreeMap;
 
@@ -97,7 +97,6 @@ impl<'a> Replicas<'a> {
         let lags = self.all().filter_map(|it| Some(it.leading.as_ref()?.follower_lag));
         text.gauge("follower_max_lag_records", "The most that a follower of this node lacks.")
             .set(lags.max().unwrap_or(0));
-        write_disks(text, node);
 
         let Some(image) = &node.image else { return };
         let replicas: Vec<_> = self.0.values().copied().collect();
@@ -137,23 +136,6 @@ impl<'a> Replicas<'a> {
             for (topic, (_, it)) in each() {
                 family.add(&[("topic", topic), ("partition", &it.id.index)], value(it));
             }
-        }
-    }
-}
-
-fn write_disks(text: &mut Text, node: &NodeSample) {
-    let mut family = text.gauge("disk_up", "Whether the folder's file system told its size.");
-    for disk in &node.disks {
-        family.add(&[("dir", &disk.dir.display())], u8::from(disk.bytes.is_some()));
-    }
-    let columns: [Column<(u64, u64)>; 2] = [
-        ("disk_size_bytes", "The size of the folder's file system.", |it| it.0 as f64),
-        ("disk_free_bytes", "What the node may still use of it.", |it| it.1 as f64),
-    ];
-    for (name, help, value) in columns {
-        let mut family = text.gauge(name, help);
-        for disk in &node.disks {
-            disk.bytes.inspect(|bytes| family.add(&[("dir", &disk.dir.display())], value(bytes)));
         }
     }
 }

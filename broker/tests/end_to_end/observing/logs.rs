@@ -48,10 +48,24 @@ fn bad_log_settings_stop_the_start_and_say_what_is_allowed() {
         let file = node.dir().join("missing/audit.log");
         node.unset("logging.levels").set("logging.audit.file", file.display());
         assert_mentions(&node.refusal(), &["missing/audit.log", "logging.audit.file"]);
+    });
+}
 
-        fs::create_dir(file.parent().unwrap()).unwrap();
-        node.start();
-        assert!(file.exists());
+#[test]
+fn a_denial_is_one_line_of_the_audit_file_whatever_the_client_names_and_however_quiet_root_is() {
+    on_one_node(|node| {
+        let file = node.dir().join("audit.log");
+        node.set(
+            "authorizer.class.name",
+            "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        );
+        node.set("logging.audit.file", file.display()).set("logging.levels", "root=error").start();
+
+        node.client().offer(&Topic::named("x\nforged"), 0, Batch::of(["a"]).encode());
+
+        let audit = fs::read_to_string(file).unwrap();
+        assert_mentions(only(audit.lines()), &["INFO audit: denied", "ANONYMOUS", "forged"]);
+        assert_eq!(node.stop().log(), "");
     });
 }
 

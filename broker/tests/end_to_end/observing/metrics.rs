@@ -45,6 +45,9 @@ fn traffic_latency_errors_and_lag_match_what_clients_did() {
             assert_eq!(metrics.get(series), Some(value), "{series} in {metrics:#?}");
         }
         assert_eq!(metrics.all("core_up{"), [1.0; 4]);
+        let disk = |name| metrics.get(&format!("{name}{{dir={:?}}}", node.data_dir())).unwrap();
+        assert_eq!((disk("disk_up"), disk("disk_takes_records")), (1.0, 1.0));
+        assert!(0.0 < disk("disk_free_bytes") && disk("disk_free_bytes") < disk("disk_size_bytes"));
         assert_eq!(metrics.all("group_partition_lag_records{"), [2.0, 0.0, 4.0]);
         assert!(metrics.all("core_hopped_requests_total{").iter().sum::<f64>() >= 3.0);
         assert!(metrics.all("core_busy_seconds_total{").iter().sum::<f64>() > 0.0);
