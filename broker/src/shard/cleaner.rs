@@ -24,12 +24,13 @@ const SLICE: usize = 128;
 pub(super) struct Cleaner {
     /// The partitions whose last pass failed: when to try again, and how long that pause is.
     failing: RefCell<BTreeMap<PartitionId, (Instant, Duration)>>,
+    /// When the byte rate will have allowed all that was read and written.
+    paid_until: Cell<Option<Instant>>,
 }
 
 impl Shard {
     /// How many of this core's partitions failed in their last pass of compaction.
-    #[allow(dead_code)]
-    pub(crate) fn uncleanable_partitions(&self) -> usize {
+    pub(super) fn uncleanable_partitions(&self) -> usize {
         self.cleaner.failing.borrow().len()
     }
 
@@ -76,8 +77,7 @@ impl Shard {
     async fn compact_once(&self, id: PartitionId) -> bool {
         let Ok(partition) = self.partition(id) else { return false };
         let key_memory_bytes = self.config().cleaner.key_memory_bytes / self.node.cores.all().len();
-        let paid_until = Cell::new(self.io.now());
-        let pace = async |io_bytes| self.pace_cleaner(io_bytes, &paid_until).await;
+        let pace = async |io_bytes| self.pace_cleaner(io_bytes).await;
         let outcome = partition.compact(key_memory_bytes, pace).await;
         let mut failing = self.cleaner.failing.borrow_mut();
         match outcome {
@@ -100,13 +100,18 @@ impl Shard {
         }
     }
 
-    async fn pace_cleaner(&self, io_bytes: usize, paid_until: &Cell<Instant>) {
+    async fn pace_cleaner(&self, io_bytes: usize) {
         let rate = self.with_view(|view| view.config.cleaner.max_bytes_per_second);
         let seconds = (io_bytes * self.node.cores.all().len()) as f64 / rate;
         let cost = Duration::from_secs_f64(seconds.min(LONGEST_REST.as_secs_f64()));
-        paid_until.set(paid_until.get().max(self.io.now() - SHORTEST_REST) + cost);
-        if paid_until.get() > self.io.now() + SHORTEST_REST {
-            self.io.sleep_until(paid_until.get()).await;
+        let (now, paid_until) = (self.io.now(), &self.cleaner.paid_until);
+        let until = paid_until.get().unwrap_or(now).max(now - SHORTEST_REST) + cost;
+        paid_until.set(Some(until));
+        // A new rate starts without the debts of the old one.
+        if until > now + SHORTEST_REST
+            && self.io.timeout_at(until, self.next_config()).await.is_some()
+        {
+            paid_until.set(None);
         }
         self.io.pace().await;
     }

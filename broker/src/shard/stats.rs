@@ -20,6 +20,7 @@ pub(crate) struct CoreStats {
     pub(crate) memory_used_bytes: usize,
     pub(crate) memory_limit_bytes: usize,
     pub(crate) partitions: usize,
+    pub(crate) uncleanable_partitions: usize,
     /// Requests on this core that went to partitions or coordinators.
     pub(crate) routed_requests: u64,
     /// Those of them that needed another core.
@@ -41,6 +42,7 @@ impl Shard {
             memory_used_bytes: used + self.fetch_memory.used(),
             memory_limit_bytes: limit + self.fetch_memory.limit.get(),
             partitions: self.partitions.borrow().len(),
+            uncleanable_partitions: self.uncleanable_partitions(),
             routed_requests: self.counters.routed_requests.get(),
             hopped_requests: self.counters.hopped_requests.get(),
             partitions_moved_in: self.counters.partitions_moved_in.get(),

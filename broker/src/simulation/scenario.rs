@@ -95,10 +95,12 @@ impl Scenario {
                 "metadata.log.max.record.bytes.between.snapshots={}",
                 pick(rng, &[2000, 1 << 24])
             ),
-            format!("log.cleaner.backoff.ms={}", pick(rng, &[100, 400])),
             format!("log.cleaner.dedupe.buffer.size={}", pick(rng, &[600, 1 << 20])),
             pick(rng, &["", "", NEAREST_REPLICA]).to_owned(),
         ];
+        if scenario.topics.iter().any(TopicPlan::is_compacted) {
+            scenario.settings.push(format!("log.cleaner.backoff.ms={}", pick(rng, &[150, 600])));
+        }
         if rng.bool() {
             scenario.workloads.push(|stage| shuffle_cores(stage).boxed_local());
         }

@@ -24,7 +24,7 @@ const LOAD: [Column<CoreLoad>; 7] = [
     ("core_tasks", "Tasks, whether they wait or not.", |it| it.tasks as f64),
 ];
 
-const WORK: [Column<CoreSample>; 8] = [
+const WORK: [Column<CoreSample>; 9] = [
     ("core_queue_depth", "Tasks that can run, and jobs from other cores that wait.", |it| {
         (it.stats.load.runnable + it.stats.queued_jobs) as f64
     }),
@@ -39,6 +39,9 @@ const WORK: [Column<CoreSample>; 8] = [
     }),
     ("core_hopped_requests_total", "Those of them that needed another core.", |it| {
         it.stats.hopped_requests as f64
+    }),
+    ("core_uncleanable_partitions", "Partitions whose last compaction failed.", |it| {
+        it.stats.uncleanable_partitions as f64
     }),
     ("core_partitions_moved_in_total", "Partitions taken over from other cores.", |it| {
         it.stats.partitions_moved_in as f64

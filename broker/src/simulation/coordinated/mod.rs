@@ -74,10 +74,14 @@ fn scenario(seed: u64, shape: Shape, workload: Workload, settings: &[String]) ->
         format!("transaction.state.log.replication.factor={replicas}"),
         format!("transaction.state.log.num.partitions={}", rng.u8(1..=3)),
     ]);
-    if rng.bool() {
+    scenario.settings.retain(|setting| !setting.starts_with("log.cleaner.backoff.ms"));
+    if rng.u8(..3) == 0 {
         // So that coordinators load logs which are compacted, or being compacted.
-        let prompt =
-            ["log.cleaner.max.compaction.lag.ms=700", "log.cleaner.delete.retention.ms=500"];
+        let prompt = [
+            "log.cleaner.backoff.ms=500",
+            "log.cleaner.max.compaction.lag.ms=1000",
+            "log.cleaner.delete.retention.ms=500",
+        ];
         scenario.settings.extend(prompt.map(str::to_owned));
     }
     let takes_unsynced_writes = |fault: &Fault| {

@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::os::unix::fs::FileExt;
+use std::time::{Duration, Instant};
 
 use super::*;
-use crate::harness::settings::SET;
+use crate::harness::settings::{ALL_BROKERS, SET};
 use crate::java_tools::dump_log;
 use crate::kcat::kcat;
 
@@ -75,6 +76,7 @@ fn every_codec_is_compacted_into_javas_framing_which_stock_clients_and_tools_rea
 #[test]
 fn more_keys_than_fit_in_memory_take_several_passes_and_an_error_only_delays_them() {
     const KEYS: usize = 4000;
+    const UNCLEANABLE: &str = "core_uncleanable_partitions{core=\"0\"}";
     on_one_node(|node| {
         // Under 16 bytes for each key.
         node.set("log.cleaner.dedupe.buffer.size", 60_000).set("core.count", 1).set(BACKOFF, 20);
@@ -99,6 +101,7 @@ fn more_keys_than_fit_in_memory_take_several_passes_and_an_error_only_delays_the
 
         let complaint = format!("cannot compact {}-0: {}", topic.name, segment.display());
         wait_until("a pass has failed twice", || node.log().matches(&complaint).count() > 1);
+        node.await_metric(UNCLEANABLE, 1);
         flip_a_bit();
         let expected = (0..KEYS).map(|key| format!("{}:{key}=new", 1 + KEYS + key));
         let count = |client: &mut Client| -> i32 {
@@ -106,6 +109,11 @@ fn more_keys_than_fit_in_memory_take_several_passes_and_an_error_only_delays_the
         };
         wait_until("each key is left once", || count(&mut client) == KEYS as i32);
         assert!(shown(&read_with_gaps(&mut client, &topic)).split(' ').eq(expected));
+        node.await_metric(UNCLEANABLE, 0);
+        let counted = |name| node.metrics().get(&format!("cleaner_{name}_total")).unwrap();
+        assert!(
+            counted("passes") > 1.0 && counted("failures") > 1.0 && counted("freed_bytes") > 0.0
+        );
         let keyless = client.offer(&topic, 0, Batch::of(["x"]).encode());
         assert_eq!(keyless.error_code, INVALID_RECORD);
     });
@@ -127,5 +135,40 @@ fn compact_and_delete_also_lets_the_newest_value_of_a_key_expire() {
         wait_until("it has expired", || client.offset(&topics[1], 0, EARLIEST) == 2);
 
         assert_eq!(shown(&read_with_gaps(&mut client, &topics[0])), "1:a=2");
+    });
+}
+
+#[test]
+fn the_minimum_lag_and_the_byte_rate_hold_compaction_back_until_they_are_lifted() {
+    const RATE: &str = "log.cleaner.io.max.bytes.per.second";
+    on_one_node(|node| {
+        let mut client = node.set(BACKOFF, 20).set("core.count", 1).start().client();
+        let eager = [("segment.ms", "1"), ("min.cleanable.dirty.ratio", "0")];
+        let settings = [PROMPT[0], eager[0], eager[1], ("min.compaction.lag.ms", "400")];
+        let (young, began) = (client.new_topic(1, &settings), Instant::now());
+        let now = now_ms();
+        for (records, at) in [("a=1", now - 10), ("a=2", now), ("b=1", now + 10)] {
+            client.append(
+                &young,
+                0,
+                &Batch { base_timestamp: at, max_timestamp: at, ..keyed(records) },
+            );
+        }
+        await_records(&mut client, &young, "1:a=2 2:b=1");
+        assert!(began.elapsed() > Duration::from_millis(390));
+
+        // A pass reads its 50,000 bytes twice.
+        let large = keyed(&format!("a={} a=2", "x".repeat(50_000)));
+        client.edit(ALL_BROKERS, &[(SET, RATE, "2e5")]);
+        let (slow, began) = (client.new_topic(1, &PROMPT), Instant::now());
+        client.append(&slow, 0, &large);
+        await_records(&mut client, &slow, "1:a=2");
+        assert!(began.elapsed() > Duration::from_millis(450));
+
+        client.edit(ALL_BROKERS, &[(SET, RATE, "0.001")]);
+        client.append(&slow, 0, &large);
+        wait_until("the segment has rolled", || node.segment_files(&slow, "log").len() > 1);
+        client.edit(ALL_BROKERS, &[(SET, RATE, "1e9")]);
+        await_records(&mut client, &slow, "3:a=2");
     });
 }

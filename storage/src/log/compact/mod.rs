@@ -88,6 +88,7 @@ impl<D: Disk> Log<D> {
             bytes_read,
         };
         let outcome = pass.run(random).await;
+        (pass.pace)(pass.io_bytes.take()).await;
         // Any error may be the mere result of a cut or a removal.
         pass.check_wanted()?;
         outcome.map(Some)

@@ -16,7 +16,8 @@ pub(super) struct Group {
     count: usize,
     size: u64,
     first_append_ms: i64,
-    last_append_ms: i64,
+    /// Stands for the last append, so that a segment expires on time even if no record stays.
+    retention_timestamp: i64,
 }
 
 /// What stays of a batch.
@@ -43,7 +44,7 @@ impl<D: Disk, Pace: AsyncFn(usize) -> bool> Pass<'_, D, Pace> {
                 count: segments.len(),
                 size: segments.iter().map(|segment| segment.size).sum(),
                 first_append_ms: first.first_append_ms,
-                last_append_ms: last.last_append_ms,
+                retention_timestamp: segments.iter().map(Segment::retention_timestamp).max()?,
             })
         }))
     }
@@ -106,7 +107,7 @@ impl<D: Disk, Pace: AsyncFn(usize) -> bool> Pass<'_, D, Pace> {
         }
         let mut segment = output.finish().await?;
         (segment.first_append_ms, segment.last_append_ms) =
-            (group.first_append_ms, group.last_append_ms);
+            (group.first_append_ms, group.retention_timestamp);
         segment.first_purgeable = first_purgeable;
         let removed = group.size.saturating_sub(segment.size);
         let _turn = self.log.upkeep.enter().await;

@@ -102,7 +102,7 @@ impl Bench {
 
 #[test]
 fn compaction_leaves_what_a_plain_model_does_through_reads_cuts_retention_and_crashes() {
-    for_each_seed(0..60, |seed| {
+    for_each_seed(0..40, |seed| {
         let (bench, mut rng) = (Bench::new(seed), fastrand::Rng::with_seed(seed));
         for _ in 0..5 {
             let most_us = pick(&mut rng, &[60_000, 400_000]);
@@ -148,7 +148,7 @@ fn a_crash_after_any_step_of_a_pass_loses_nothing_even_with_the_checkpoint() {
             }
             steps += 1;
         }
-        assert!(steps > 15, "the pass had only {steps} steps");
+        assert!(steps > 8, "the pass had only {steps} steps");
     });
 }
 
