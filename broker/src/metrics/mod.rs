@@ -72,7 +72,7 @@ impl Scraper {
             })
         });
         let cores = join_all(asked).await;
-        let node = NodeSample {
+        let mut node = NodeSample {
             at: io.now(),
             started_ms: self.started_ms,
             engine: io.engine_name(),
@@ -86,6 +86,7 @@ impl Scraper {
         };
         let ledger = self.ledger.clone();
         let write = move || {
+            sample::drop_repeats(node.cores.iter_mut().flatten().map(|core| &mut core.partitions));
             let mut ledger = ledger.lock().unwrap();
             ledger.enter(&node);
             page::write(&node, &ledger, detail)

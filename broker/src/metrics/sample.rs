@@ -5,6 +5,7 @@ use std::{rc::Rc, sync::Arc};
 use corelane_protocol::ErrorCode;
 use corelane_quorum::Image;
 use corelane_storage::{Disk, PartitionId};
+use rustc_hash::FxHashMap;
 
 use super::{group_offsets::GroupsSample, requests::RequestCounts};
 use crate::{
@@ -70,6 +71,22 @@ impl NodeSample {
     }
 }
 
+/// A partition that moves during a scrape may be seen on both cores. Only the later copy stays, since
+/// totals that went back would look like a restart of its counters.
+pub(super) fn drop_repeats<'a>(cores: impl Iterator<Item = &'a mut Vec<PartitionSample>>) {
+    let (mut cores, mut latest): (Vec<_>, FxHashMap<_, u64>) =
+        (cores.collect(), Default::default());
+    let age = |sample: &PartitionSample| sample.load.bytes_in + sample.load.bytes_out;
+    for sample in cores.iter().flat_map(|samples| samples.iter()) {
+        let known = latest.entry(sample.id).or_default();
+        *known = age(sample).max(*known);
+    }
+    for samples in &mut cores {
+        samples
+            .retain(|it| latest.get(&it.id) == Some(&age(it)) && latest.remove(&it.id).is_some());
+    }
+}
+
 impl CoreSample {
     pub async fn take(shard: Rc<Shard>) -> Self {
         let (stats, requests) = (shard.stats(), shard.requests.copy());
@@ -102,5 +119,39 @@ impl CoreSample {
             offline,
             groups,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use corelane_protocol::Uuid;
+
+    use super::*;
+    use crate::partition::PartitionLoad;
+
+    fn sample((index, bytes_in): (i32, u64)) -> PartitionSample {
+        PartitionSample {
+            id: PartitionId { topic: Uuid([1; 16]), index },
+            load: PartitionLoad { bytes_in, ..Default::default() },
+            leading: None,
+            is_writable: true,
+            start_offset: 0,
+            stable_offset: 0,
+            high_watermark: 0,
+            size_bytes: 0,
+            segments: 1,
+            producers: 0,
+        }
+    }
+
+    #[test]
+    fn a_partition_that_two_cores_have_shown_counts_once_with_its_later_totals() {
+        let mut cores = [[(0, 10), (1, 5), (2, 0)], [(0, 20), (1, 5), (3, 0)]]
+            .map(|seen| Vec::from(seen.map(sample)));
+
+        drop_repeats(cores.iter_mut());
+
+        let kept = cores.map(|samples| Vec::from_iter(samples.iter().map(|it| it.id.index)));
+        assert_eq!(kept, [[1, 2], [0, 3]]);
     }
 }

@@ -65,6 +65,7 @@ pub(crate) struct Partition {
     roll_changed: Notify,
 }
 
+/// A field that must survive a move to another core also belongs in `Parcel`.
 struct State {
     config: Arc<TopicConfig>,
     assignment: Arc<PartitionState>,

@@ -26,6 +26,7 @@ pub(crate) struct Parcel {
     high_watermark: Offset,
     leaders_high_watermark: Offset,
     records_since_sync: i64,
+    lacks_room: bool,
     applicants: Applicants,
     load: PartitionLoad,
 }
@@ -134,6 +135,7 @@ impl Partition {
             high_watermark: state.high_watermark,
             leaders_high_watermark: state.leaders_high_watermark,
             records_since_sync: state.records_since_sync,
+            lacks_room: state.lacks_room,
             applicants: state.applicants,
             load: state.load,
         }
@@ -165,6 +167,7 @@ impl Parcel {
             state.high_watermark = self.high_watermark;
             state.leaders_high_watermark = self.leaders_high_watermark;
             state.records_since_sync = self.records_since_sync;
+            state.lacks_room = self.lacks_room;
             state.applicants = self.applicants;
             state.load = self.load;
         });

@@ -164,6 +164,8 @@ impl Shard {
     fn adopt(&self, log_dir: usize, parcel: Parcel) {
         let partition = parcel.unpack(self.stores[log_dir].clone());
         self.partitions.borrow_mut().insert(partition.id, Hosted::Online(partition));
+        // Its log folder may have failed while no core had it.
+        self.storage.replicas_changed.notify_all();
         self.counters.partitions_moved_in.update(|count| count + 1);
     }
 

@@ -51,6 +51,37 @@ fn only_sound_values_of_settings_that_can_change_are_taken_while_running() {
 }
 
 #[test]
+fn one_core_can_be_told_to_spin_while_running() {
+    on_both_engines(|node| {
+        let mut client = node.start().client();
+        let spun = |core| {
+            node.metrics().get(&format!("core_spin_seconds_total{{core=\"{core}\"}}")).unwrap()
+        };
+        assert_eq!(spun(1), 0.0);
+
+        client.edit(ALL_BROKERS, &[(SET, "core.1.spin.us", "20000")]);
+
+        wait_until("it spins", || spun(1) > 0.0);
+        assert_eq!(spun(0), 0.0);
+    });
+}
+
+#[test]
+fn a_stall_is_logged_with_the_request_that_caused_it() {
+    on_one_node(|node| {
+        let mut client = node.inject("sendfile", "delay_exit=200000").start().client();
+        let topic = client.new_topic(1, &[]);
+        client.append(&topic, 0, &Batch::filler(100_000));
+
+        wait_until("the stall is logged", || {
+            client.fetch(&topic, 0, 0);
+            node.log().lines().any(|line| line.contains("stalled") && line.contains("in FETCH"))
+        });
+        assert!(node.metrics().all("core_stalls_total").iter().sum::<f64>() > 0.0);
+    });
+}
+
+#[test]
 fn no_file_is_opened_for_direct_io_so_any_file_system_will_do() {
     on_one_node(|node| {
         let mut client = trace(node, "openat").start().client();
