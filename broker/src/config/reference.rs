@@ -27,8 +27,8 @@ key is given twice the last value counts, and overrides come after the file. Nam
 Kafka 4.1's, except that a node needs no `node.id`, roles or quorum, keeps its data in
 `./corelane-data`, and leaves socket buffers to the kernel.
 
-A bad value stops the start, with its file, line and key and what is allowed. So does a request for
-TLS, SASL or an authorizer. Any other key that Corelane does not honour gets one warning.
+A bad value stops the start, with its file, line and key and what is allowed. So does a security
+setting that cannot be honoured. Any other key that Corelane does not honour gets one warning.
 ";
 
 const DATA_FOLDERS: &str = "

@@ -147,3 +147,25 @@ fn a_controller_goes_by_its_acls_only_once_it_has_caught_up() {
     cluster[2].start();
     wait_until("its ACLs count", || describe(&cluster[1]) == NONE);
 }
+
+#[test]
+fn a_broker_joins_once_an_acl_gives_it_cluster_action() {
+    if against_kafka() {
+        return;
+    }
+    let mut cluster = Cluster::of(&[Roles::Controller, Roles::Broker]);
+    cluster.set("authorizer.class.name", AUTHORIZER);
+    let connect = |node: &Node| Client::try_connect(node.controller_address()).unwrap();
+    cluster[1].set("super.users", "User:ANONYMOUS").start();
+    connect(&cluster[1]).add_acls([allow("ANONYMOUS", ALTER, &On::Cluster)]);
+    cluster[1].stop().unset("super.users").start();
+
+    cluster[2].launch();
+    wait_until("the broker is turned away", || {
+        let log = cluster[1].log();
+        log.lines().any(|line| line.contains("denied ClusterAction") && line.contains("no ACL"))
+    });
+    connect(&cluster[1]).add_acls([allow("ANONYMOUS", CLUSTER_ACTION, &On::Cluster)]);
+
+    assert_eq!(cluster[2].await_serving().client().acl_count(), 2);
+}
