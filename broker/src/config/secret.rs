@@ -12,7 +12,6 @@ impl Secret {
         Self(text.into())
     }
 
-    #[allow(dead_code)]
     pub(crate) fn expose(&self) -> &str {
         &self.0
     }

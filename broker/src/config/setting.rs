@@ -61,7 +61,6 @@ pub(super) enum Kind {
     GzipLevel,
     Text,
     /// Text that is never shown.
-    #[allow(dead_code)]
     Password,
     Path,
     Paths,

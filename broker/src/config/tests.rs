@@ -95,6 +95,14 @@ fn values_are_trimmed_and_case_is_free_where_kafka_allows() {
 }
 
 #[test]
+fn a_choice_in_the_file_may_be_in_any_case() {
+    let config =
+        config("process.roles=Broker, CONTROLLER\nlog.message.timestamp.type=logappendtime");
+    assert_eq!(config.process_roles, [Role::Broker, Role::Controller]);
+    assert_eq!(config.values.get("log.message.timestamp.type"), Some("LogAppendTime"));
+}
+
+#[test]
 fn a_bad_value_names_file_line_key_and_what_is_allowed() {
     assert_refused(
         "# partitions\nnum.partitions=0",

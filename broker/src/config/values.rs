@@ -6,7 +6,7 @@ use corelane_protocol::BrokerId;
 
 use super::{
     Address, ConfigError, Listener, Role, Secret, Voter, cpu_list, hints, quorum,
-    setting::{Setting, items},
+    setting::{Kind, Setting, items},
     table,
 };
 use crate::platform::EngineChoice;
@@ -83,7 +83,7 @@ impl Values {
             if let Some(reason) = setting.no_effect {
                 warnings.push(format!("{origin}: {key} is ignored: {reason}"));
             }
-            match normalize(setting, value) {
+            match normalize(setting, &respelled(setting, value, origin)) {
                 Ok(value) => _ = values.rows.insert(setting.name, (value, origin.clone())),
                 Err(problem) => {
                     first_error.get_or_insert(ConfigError { origin: origin.clone(), problem });
@@ -101,15 +101,14 @@ impl Values {
     }
 
     /// These values, with what is given for `prefix` plus a row's key in place of that row's.
-    #[allow(dead_code)]
     pub fn overlaid(&self, prefix: &str) -> Result<Self, ConfigError> {
         let mut values = self.clone();
         for (key, value, origin) in self.with_prefix(prefix) {
             let Some(setting) = table::broker_setting(key) else { continue };
-            let value = normalize(setting, value).map_err(|problem| ConfigError {
-                origin: origin.clone(),
-                problem: format!("{prefix}{problem}"),
-            })?;
+            let value =
+                normalize(setting, &respelled(setting, value, origin)).map_err(|problem| {
+                    ConfigError { origin: origin.clone(), problem: format!("{prefix}{problem}") }
+                })?;
             values.rows.insert(setting.name, (value, origin.clone()));
         }
         Ok(values)
@@ -141,6 +140,21 @@ impl Values {
         let is_secret = table::broker_setting(name).is_some_and(|row| row.kind.is_secret());
         let value = if is_secret { Secret::SHOWN } else { self.get(name).unwrap_or_default() };
         ConfigError { origin: self.origin(name), problem: format!("{name}={value}: {problem}") }
+    }
+}
+
+/// People type the start-up settings, so there a choice may be in any case. Requests are held to
+/// Kafka's spelling.
+fn respelled(setting: &Setting, value: &str, origin: &Origin) -> String {
+    let is_typed = !matches!(origin, Origin::AllBrokers | Origin::ThisBroker);
+    match setting.kind {
+        Kind::OneOf(choices) | Kind::SomeOf(choices) if is_typed => {
+            let respell = |item| {
+                choices.iter().copied().find(|it| it.eq_ignore_ascii_case(item)).unwrap_or(item)
+            };
+            value.split(',').map(str::trim).map(respell).collect::<Vec<_>>().join(",")
+        }
+        _ => value.to_owned(),
     }
 }
 

@@ -6,7 +6,6 @@ mod peer;
 mod policy;
 pub(crate) mod sasl;
 
-#[allow(unused_imports)]
 pub(crate) use self::peer::{Peer, Principal};
 pub(crate) use self::{
     audit::{Audit, Quoted},

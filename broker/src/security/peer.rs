@@ -23,7 +23,6 @@ impl Principal {
         &self.0
     }
 
-    #[allow(dead_code)]
     pub(crate) fn name(&self) -> &str {
         &self.0[Self::TYPE.len()..]
     }

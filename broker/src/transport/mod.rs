@@ -11,7 +11,6 @@ use std::sync::{Arc, atomic::AtomicI64};
 use corelane_quorum::Image;
 
 use self::certificates::Certificates;
-#[allow(unused_imports)]
 pub(crate) use self::tls::{TlsError, client_config, server_name};
 pub(crate) use self::{
     certificates::CertificateError,

@@ -23,7 +23,6 @@ macro_rules! area {
         }
 
         impl $struct {
-            #[allow(unused_variables)]
             pub(in crate::config) fn read(values: &$crate::config::values::Values) -> Self {
                 Self { $($($field: $crate::config::values::Field::read($name, values.get($name)),)?)* }
             }

@@ -29,18 +29,12 @@ macro_rules! settings {
         pub(crate) struct Config {
             $($($(pub $field: $type,)?)*)*
             pub cores: super::cores::CoreSettings,
-            #[allow(dead_code)]
             pub cleaner: super::cleaner::CleanerSettings,
-            #[allow(dead_code)]
             pub disks: super::disks::DiskSettings,
-            #[allow(dead_code)]
             pub throttles: super::throttles::ThrottleSettings,
-            #[allow(dead_code)]
             pub sasl: super::sasl::SaslSettings,
-            #[allow(dead_code)]
             pub access: super::access::AccessSettings,
             pub quotas: super::quotas::QuotaSettings,
-            #[allow(dead_code)]
             pub admin: super::admin::AdminSettings,
             pub(in crate::config) values: Values,
         }

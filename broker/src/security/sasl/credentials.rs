@@ -47,7 +47,6 @@ impl fmt::Debug for Credentials {
 
 impl Credentials {
     /// Reads `sasl.mechanism`, and the keys that go with it.
-    #[allow(dead_code)]
     pub(crate) fn from_properties(get: Properties<'_>) -> Result<Self, SettingError> {
         const KEY: &str = "sasl.mechanism";
         let name = get(KEY).unwrap_or_else(|| "GSSAPI".to_owned());

@@ -41,7 +41,6 @@ impl Credentials {
         self.log_in_through(io, round_trip).await
     }
 
-    #[allow(dead_code)]
     pub(crate) fn log_in_blocking(
         &self,
         stream: &mut (impl Read + Write),

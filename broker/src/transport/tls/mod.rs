@@ -31,7 +31,6 @@ pub(crate) use self::{context::TlsError, policy::TlsPolicy};
 use crate::config::TlsSettings;
 
 /// For a client with these Kafka properties, of which it reads the `ssl.*` keys. Blocks.
-#[allow(dead_code)]
 pub(crate) fn client_config(
     property: &dyn Fn(&str) -> Option<String>,
 ) -> Result<Arc<ClientConfig>, TlsError> {
