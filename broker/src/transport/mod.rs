@@ -11,7 +11,7 @@ use std::sync::{Arc, atomic::AtomicI64};
 use corelane_quorum::Image;
 
 use self::certificates::Certificates;
-pub(crate) use self::tls::{TlsError, client_config, server_name};
+pub(crate) use self::tls::{client_config, server_name};
 pub(crate) use self::{
     certificates::CertificateError,
     dial::Plane,

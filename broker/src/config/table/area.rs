@@ -11,7 +11,7 @@ pub(in crate::config) struct Area {
     pub ignored: &'static [(Reason, &'static str)],
 }
 
-/// Rows are as in `broker.rs`. The file also declares `IGNORED`.
+/// Rows are as in `broker.rs`. The file also declares `IGNORED`. An area without fields names no struct.
 macro_rules! area {
     ($struct:ident, $title:literal, prefixes [$($prefix:literal),*]; $(
         $(#[doc = $doc:literal])+
@@ -28,6 +28,16 @@ macro_rules! area {
             }
         }
 
+        area! {
+            $title, prefixes [$($prefix),*];
+            $($(#[doc = $doc])+ $name: $kind $(, default $default)?;)*
+        }
+    };
+
+    ($title:literal, prefixes [$($prefix:literal),*]; $(
+        $(#[doc = $doc:literal])+
+        $name:literal: $kind:expr $(, default $default:literal)?;
+    )*) => {
         pub(super) const AREA: super::area::Area = super::area::Area {
             title: $title,
             settings: &[$(

@@ -4,7 +4,7 @@ use super::area::area;
 use crate::config::setting::{Kind::Long, Reason};
 
 area! {
-    ThrottleSettings, "Replication throttles", prefixes [];
+    "Replication throttles", prefixes [];
     /// The bytes per second that a broker sends to replicas that are not in sync, from those in
     /// `leader.replication.throttled.replicas`. It counts only when set while running.
     "leader.replication.throttled.rate": Long(0);
