@@ -32,6 +32,8 @@ impl<D: Disk> Log<D> {
 
     /// Recovery starts in the checkpoint's last segment, so that one and all later ones stay.
     async fn delete_checkpointed(&self, limit: Offset, now_ms: i64) -> Result<(), StorageError> {
+        // A compaction that met an error may have left files, and no further pass may be due.
+        self.finish_swap_in_turn().await?;
         let _turn = self.upkeep.enter().await;
         loop {
             self.check_open()?;

@@ -118,7 +118,7 @@ impl<D: Disk> Log<D> {
         self.finish_swap().await
     }
 
-    pub(super) async fn finish_swap_in_turn(&self) -> Result<(), StorageError> {
+    pub(in crate::log) async fn finish_swap_in_turn(&self) -> Result<(), StorageError> {
         let _turn = self.upkeep.enter().await;
         self.check_open()?;
         self.finish_swap().await
