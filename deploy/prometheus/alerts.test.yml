@@ -270,8 +270,8 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'corelane_cleaner_failures_total{job="corelane",instance="a"}', values: 0+1x30}
-      - {series: 'corelane_cleaner_failures_total{job="corelane",instance="b"}', values: 5+0x30}
+      - {series: 'corelane_core_uncleanable_partitions{job="corelane",instance="a",core="0"}', values: 1x30}
+      - {series: 'corelane_core_uncleanable_partitions{job="corelane",instance="b",core="0"}', values: 0x30}
     alert_rule_test:
       - {alertname: CorelaneCleanerFailing, eval_time: 0m, exp_alerts: []}
       - alertname: CorelaneCleanerFailing

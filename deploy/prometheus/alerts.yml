@@ -139,7 +139,7 @@ groups:
           summary: "Clients are filling the table of {{ $labels.table }} on {{ $labels.instance }}."
 
       - alert: CorelaneCleanerFailing
-        expr: increase(corelane_cleaner_failures_total[10m]) > 0
+        expr: sum without (core) (corelane_core_uncleanable_partitions) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

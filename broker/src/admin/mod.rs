@@ -25,6 +25,7 @@ use self::{
 use crate::{
     config::{Config, Role},
     controller::Onlooker,
+    disks::LogDirs,
     metrics::{self, Detail, Scraper, Subject},
     platform::Io,
     shard::Cores,
@@ -45,6 +46,7 @@ pub(crate) struct Admin {
     stage: Cell<Stage>,
     controller: RefCell<Option<Onlooker>>,
     cores: RefCell<Option<Cores>>,
+    log_dirs: RefCell<Option<LogDirs>>,
     scraper: Scraper,
     topic_scrapes: Rounds<Option<Bytes>>,
     partition_scrapes: Rounds<Option<Bytes>>,
@@ -61,6 +63,7 @@ impl Admin {
             stage: Cell::new(Stage::Starting),
             controller: RefCell::default(),
             cores: RefCell::default(),
+            log_dirs: RefCell::default(),
             scraper: Scraper::new(io),
             topic_scrapes: Rounds::new(),
             partition_scrapes: Rounds::new(),
@@ -77,6 +80,10 @@ impl Admin {
 
     pub(crate) fn enter(&self, stage: Stage) {
         self.stage.set(stage);
+    }
+
+    pub(crate) fn watch_disks(&self, log_dirs: &LogDirs) {
+        self.log_dirs.replace(Some(log_dirs.clone()));
     }
 
     pub(crate) fn watch_controller(&self, controller: Onlooker) {
@@ -125,6 +132,7 @@ impl Admin {
                 is_ready: health::ready(&self.facts()).is_ok(),
                 controller: self.controller.borrow().clone(),
                 cores: self.cores.borrow().clone(),
+                log_dirs: self.log_dirs.borrow().clone(),
             };
             self.scraper.scrape(subject, detail).await
         };

@@ -8,7 +8,7 @@ const ROOT: &str = "root";
 pub(super) const AUDIT: &str = "audit";
 
 /// Most are named after the module whose messages they carry. `root` carries all others.
-const LOGGERS: [&str; 17] = [
+const LOGGERS: [&str; 19] = [
     ROOT,
     "admin",
     "api",
@@ -16,6 +16,7 @@ const LOGGERS: [&str; 17] = [
     "connection",
     "controller",
     "coordinator",
+    "disks",
     "group",
     "node",
     "partition",
@@ -25,6 +26,7 @@ const LOGGERS: [&str; 17] = [
     "security",
     "shard",
     "storage",
+    "transport",
     "txn",
 ];
 

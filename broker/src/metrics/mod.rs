@@ -26,6 +26,7 @@ use self::{
 use crate::{
     config::Config,
     controller::Onlooker,
+    disks::LogDirs,
     platform::{Io, sync::Semaphore},
     shard::Cores,
 };
@@ -45,6 +46,7 @@ pub(crate) struct Subject {
     pub is_ready: bool,
     pub controller: Option<Onlooker>,
     pub cores: Option<Cores>,
+    pub log_dirs: Option<LogDirs>,
 }
 
 pub(crate) struct Scraper {
@@ -64,7 +66,7 @@ impl Scraper {
     /// `None` if no helper thread can be had.
     pub(crate) async fn scrape(&self, subject: Subject, detail: Detail) -> Option<Bytes> {
         let (_turn, io) = (self.turn.acquire(1).await, &self.io);
-        let Subject { config, is_ready, controller, cores } = subject;
+        let Subject { config, is_ready, controller, cores, log_dirs } = subject;
         let deadline = io.now() + CORE_PATIENCE;
         let asked = cores.iter().flat_map(|cores| {
             cores.all().map(move |core| async move {
@@ -83,6 +85,7 @@ impl Scraper {
             config,
             is_ready,
             cores,
+            log_dirs,
         };
         let ledger = self.ledger.clone();
         let write = move || {

@@ -29,6 +29,7 @@ pub(super) struct NodeSample {
     pub controller_load: CoreLoad,
     pub quorum: QuorumStatus,
     pub image: Option<Image>,
+    pub log_dirs: Option<LogDirs>,
     /// `None` for a core that did not answer.
     pub cores: Vec<Option<CoreSample>>,
 }
@@ -42,9 +43,8 @@ pub(super) struct CoreSample {
     pub offline: Vec<PartitionId>,
     pub groups: GroupsSample,
     pub transactional_ids: Table,
-    /// Of the whole node, as are the folders.
+    /// Of the whole node.
     pub free_fetch_sessions: usize,
-    pub log_dirs: LogDirs,
 }
 
 /// Tables of one kind, each with a cap of its own.
@@ -112,7 +112,6 @@ impl CoreSample {
             connections: shard.connections.count(),
             transactional_ids: tables.fold(Table::default(), Table::and),
             free_fetch_sessions: shard.node.fetch_sessions.available(),
-            log_dirs: shard.node.log_dirs.clone(),
             stats,
             requests,
             partitions,

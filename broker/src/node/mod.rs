@@ -73,6 +73,7 @@ pub(crate) async fn run(io: Io, config: Arc<Config>, layout: Layout) -> Result<(
         .map(|(bound, at)| format!("{}://{}", at.name, bound.local_addr()));
     let admin = Admin::start(&io, &config).await?;
     let mut disks = Disks::open(&io, &config).await?;
+    admin.watch_disks(&disks.log_dirs);
 
     let started = async {
         Some(

@@ -17,10 +17,10 @@ const COLUMNS: [(&str, &str, Value); 4] = [
 ];
 
 pub(super) fn write(text: &mut Text, node: &NodeSample) {
-    let Some((_, any_core)) = node.cores().next() else { return };
+    let Some(log_dirs) = &node.log_dirs else { return };
     for (name, help, value) in COLUMNS {
         let mut family = text.gauge(name, help);
-        for dir in any_core.log_dirs.all() {
+        for dir in log_dirs.all() {
             value(dir).inspect(|it| family.add(&[("dir", &dir.absolute_path.display())], it));
         }
     }

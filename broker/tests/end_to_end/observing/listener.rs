@@ -28,6 +28,7 @@ fn a_node_is_live_from_its_start_and_ready_once_it_has_a_quorum_and_serves() {
     for id in 1..=3 {
         await_health(&cluster[id], "/health/ready", 200, "ok");
         cluster[id].await_metric("quorum_voters_connected", 2);
+        assert_eq!(cluster[id].metrics().all("disk_up{"), [1.0]);
         cluster[id].await_metric("cluster_brokers{state=\"active\"}", 1);
     }
     wait_until("all name the one node that says it is the active controller", || {

@@ -65,6 +65,7 @@ fn a_denial_is_one_line_of_the_audit_file_whatever_the_client_names_and_however_
 
         let audit = fs::read_to_string(file).unwrap();
         assert_mentions(only(audit.lines()), &["INFO audit: denied", "ANONYMOUS", "forged"]);
+        assert_eq!(node.metrics().get("authorization_denials_total"), Some(1.0));
         assert_eq!(node.stop().log(), "");
     });
 }
