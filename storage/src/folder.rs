@@ -96,6 +96,9 @@ pub(crate) async fn write_identity(
 
 /// Orders two folders of one partition by age. A move between log folders leaves both for a moment.
 pub async fn compare(disk: &impl Disk, one: &Path, other: &Path) -> Result<Ordering, StorageError> {
+    // One of them is about to be removed, and the other's name may not be durable yet.
+    sync_parent(disk, one).await?;
+    sync_parent(disk, other).await?;
     let generation = async |dir| identity(disk, dir).await.map(|it| it.map(|it| it.generation));
     Ok(generation(one).await?.cmp(&generation(other).await?))
 }

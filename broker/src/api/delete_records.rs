@@ -17,12 +17,15 @@ use crate::security::{Operation, Resource};
 
 /// Stands for the high watermark.
 const ALL_COMMITTED: i64 = -1;
+/// The wait goes on after its client has left.
+const MAX_WAIT_MS: i32 = 600_000;
 
 pub(super) async fn handle(
     call: &Call<'_>,
     request: DeleteRecordsRequest,
 ) -> DeleteRecordsResponse {
-    let deadline = call.io.now() + Duration::from_millis(request.timeout_ms.max(0) as u64);
+    let deadline =
+        call.io.now() + Duration::from_millis(request.timeout_ms.clamp(0, MAX_WAIT_MS) as u64);
     // As in Kafka, the last mention of a partition counts.
     let mut wanted = BTreeMap::<Str, BTreeMap<i32, i64>>::new();
     for topic in request.topics {

@@ -89,6 +89,17 @@ impl<D: Disk> Log<D> {
         Identity { id: self.id, generation: self.with(|state| state.generation) }
     }
 
+    /// This folder is about to be used again. A finished copy that nobody could see, on a disk that
+    /// has failed, must not outrank it when that disk comes back.
+    pub(super) async fn keep_up_with_copies(&self, stored: Identity) {
+        if stored.generation < self.identity().generation
+            && let Err(error) =
+                folder::write_identity(self.disk(), &self.dir, self.identity()).await
+        {
+            tracing::warn!("{} keeps its old generation: {error}", self.dir.display());
+        }
+    }
+
     /// Makes the copy's folder, by which a later run knows that the log was to move.
     pub async fn begin_copy(&self, copy: &FolderCopy<D>) -> Result<(), StorageError> {
         self.disk().create_dir(&copy.dir).await.at(&copy.dir)?;
@@ -205,11 +216,7 @@ impl<D: Disk> Log<D> {
         replace_whole(disk, &copy.dir, CHECKPOINT_FILE, checkpoint).await.at(&copy.dir)?;
         folder::write_identity(disk, &copy.dir, self.identity()).await?;
         let named = copy.dir.with_file_name(self.dir.file_name().unwrap_or_default());
-        if let Err(error) = disk.rename(&copy.dir, &named).await.at(&named) {
-            // Should the rename turn out to have worked, the copy must not outrank the original.
-            _ = folder::write_identity(disk, &self.dir, self.identity()).await;
-            return Err(error);
-        }
+        disk.rename(&copy.dir, &named).await.at(&named)?;
         Ok(named)
     }
 

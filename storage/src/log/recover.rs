@@ -57,7 +57,10 @@ impl<D: Disk> Log<D> {
         };
         log.has_folder.set(true);
         match log.recover(identity.generation, last_stop, now_ms).await {
-            Ok(()) => Ok(log),
+            Ok(()) => {
+                log.keep_up_with_copies(identity).await;
+                Ok(log)
+            }
             Err(error) => {
                 log.close().await;
                 Err(error)

@@ -156,3 +156,26 @@ fn a_move_ends_when_it_is_cancelled_or_its_destination_fills_or_fails() {
         }
     });
 }
+
+#[test]
+fn a_finished_copy_on_a_disk_that_was_away_does_not_replace_an_original_that_has_grown_since() {
+    throttled(async |run, key| {
+        let host = run.cluster.host(1);
+        run.start_move(1, &key, "/more").await;
+        while !host.disk().exists("/more/t-0") {
+            run.sleep(Duration::from_micros(200)).await;
+        }
+        host.kill();
+        host.disk().fail(DiskFault::Read, "/more");
+        run.settled().await;
+        run.stop(1).await;
+        host.disk().heal();
+
+        run.cluster.start(1);
+
+        run.sleep(Duration::from_secs(1)).await;
+        let errors = run.cluster.take_errors();
+        assert!(errors[0].1.contains("hold the same partition"), "{errors:?}");
+        host.disk().remove("/more/t-0");
+    });
+}

@@ -88,11 +88,11 @@ fn a_full_volume_refuses_produces_serves_all_else_and_recovers_when_a_topic_is_d
         assert!(stored > 200, "only {stored} MB were stored");
 
         for round in 0..3 {
+            commit(&mut client, &small, round);
             let refusal = client.offer(&small, 0, Batch::of(["refused"]).encode());
             assert_eq!(refusal.error_code, KAFKA_STORAGE_ERROR);
             assert_eq!(values(&client.read_all(&small, 0)), ["kept"]);
             assert_eq!(batches(&client.fetch(&bulky, 0, stored - 1))[0].base_offset, stored - 1);
-            commit(&mut client, &small, round);
             assert_mentions(&node.log(), &["core.disk.reserve.bytes"]);
             client = if round == 0 { node.stop() } else { node.kill() }.start().client();
         }
