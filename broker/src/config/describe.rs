@@ -66,7 +66,10 @@ impl DescribedSetting {
     }
 
     fn new(setting: &Setting, value: Option<String>, mut synonyms: Vec<Synonym>) -> Self {
-        let sensitive = setting.kind.is_secret();
+        let mut values = value.iter().chain(synonyms.iter().flat_map(|it| &it.value));
+        // An issuer's address may hold a password or a key.
+        let sensitive = setting.kind.is_secret()
+            || (setting.name.ends_with(".url") && values.any(|url| url.contains(['@', '?'])));
         if sensitive {
             synonyms.iter_mut().for_each(|synonym| synonym.value = None);
         }

@@ -49,8 +49,20 @@ pub(super) fn explain_ignored(key: &str) -> String {
         .filter_map(|name| Some((name, broker_key_for(name)?)));
     match nearest(key, broker_keys.map(|name| (name, name)).chain(other_keys)) {
         Some(meant) => format!("{shown} is ignored: it is unknown; did you mean {meant}?"),
+        None if is_base64_line(key) => {
+            "this line is ignored: it is no setting; if it goes on with \
+                                        the line before, end that one with a \\"
+                .to_owned()
+        }
         None => format!("{shown} is ignored: it is unknown"),
     }
+}
+
+/// A private key that is pasted without backslashes turns into one key for each of its lines.
+fn is_base64_line(key: &str) -> bool {
+    key.len() >= 8
+        && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(&byte))
+        && !key.bytes().all(|byte| byte.is_ascii_lowercase())
 }
 
 pub(super) fn explain_unknown_topic_key(key: &str) -> String {

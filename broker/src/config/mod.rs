@@ -9,6 +9,7 @@ mod limits;
 mod listeners;
 mod live;
 mod per_listener;
+mod plug_ins;
 pub(crate) mod properties;
 mod quorum;
 #[cfg(test)]
@@ -105,6 +106,7 @@ impl Config {
         imply_dependent_values(&mut values)?;
 
         let config = Self::read(values);
+        plug_ins::check(&config)?;
         check_log_dirs(&config)?;
         check_groups(&config)?;
         cores::check(&config, warnings)?;
@@ -116,7 +118,7 @@ impl Config {
         limits::check(&config)?;
         per_listener::check(&config, warnings)?;
         tls::check(&config, warnings)?;
-        sasl::check(&config)?;
+        sasl::check(&config, warnings)?;
         listeners::check_advertised(&config, warnings)?;
         topic::check_defaults(&config, warnings)?;
         Ok(config)

@@ -124,17 +124,48 @@ pub(super) fn is_per_listener(key: &str) -> bool {
     }
 }
 
-pub(super) fn check(config: &Config) -> Result<(), ConfigError> {
+pub(super) fn check(config: &Config, warnings: &mut Vec<String>) -> Result<(), ConfigError> {
     const TOKEN_KEY: &str = "delegation.token.secret.key";
     if config.values.get(TOKEN_KEY).is_some_and(|key| !key.is_empty()) {
         return Err(config
             .values
             .refuse(TOKEN_KEY, "Corelane has no delegation tokens; remove it"));
     }
-    for listener in config.listeners_in_use() {
+    let (guarded, open): (Vec<_>, Vec<_>) = (config.listeners_in_use().into_iter())
+        .partition(|listener| config.security_protocol(listener).has_sasl());
+    for listener in guarded.iter().chain(&open) {
         Scope::of_listener(config, listener)?;
     }
+    open.into_iter().try_for_each(|listener| refuse_own_settings(config, listener))?;
+    // Not an error, since one file may serve nodes whose roles give them different listeners.
+    if guarded.is_empty() {
+        let keys = table::broker_settings().map(|row| row.name).filter(|key| needs_sasl(key));
+        warnings.extend(keys.filter(|key| config.is_given(key)).map(|key| {
+            let origin = config.values.origin(key);
+            format!("{origin}: {key} is ignored: no listener uses SASL_PLAINTEXT or SASL_SSL")
+        }));
+    }
     config.logins().map(drop)
+}
+
+fn needs_sasl(key: &str) -> bool {
+    key.starts_with("sasl.") || key.contains(".sasl.") || key.ends_with("connections.max.reauth.ms")
+}
+
+/// Whoever gives a listener users takes it to be closed to all others.
+fn refuse_own_settings(config: &Config, listener: &str) -> Result<(), ConfigError> {
+    let prefix = per_listener::prefix(listener);
+    let mut own = config.values.with_prefix(&prefix);
+    let Some((key, _, origin)) = own.find(|(key, ..)| is_per_listener(key) && needs_sasl(key))
+    else {
+        return Ok(());
+    };
+    let problem = format!(
+        "{prefix}{key} cannot be honoured, since {listener} uses {}, which asks for no login; \
+         change that in listener.security.protocol.map, or remove the setting",
+        config.security_protocol(listener).name()
+    );
+    Err(ConfigError { origin: origin.clone(), problem })
 }
 
 #[cfg(test)]

@@ -331,3 +331,37 @@ fn a_mangled_file_is_read_or_refused_with_a_place() {
         }
     }
 }
+
+#[test]
+fn a_private_key_that_lacks_its_backslashes_stays_out_of_the_warnings() {
+    let pasted = "ssl.keystore.key=-----BEGIN PRIVATE KEY-----\n\
+                  MIGHAgEAMBMGByqGSM49AgEGCCqGSM49AwEHBG0wawIBAQQg+hunter2/hunter2\n\
+                  Zhunter2Q==\n\
+                  -----END PRIVATE KEY-----";
+
+    let warnings = load(pasted, &[]).1.join("\n");
+
+    assert!(warnings.contains("line 3: this line is ignored"), "{warnings}");
+    assert!(!warnings.contains("hunter2"), "{warnings}");
+}
+
+#[test]
+fn an_address_with_a_password_is_not_described() {
+    let key = "sasl.oauthbearer.token.endpoint.url";
+    let described = |url: &str| {
+        let all = config(&format!("{key}={url}\nlistener.name.other.{key}={url}")).describe();
+        format!("{:?}", Vec::from_iter(all.iter().filter(|it| it.name.ends_with(key))))
+    };
+
+    assert!(described("https://issuer.example/token").contains("issuer.example"));
+    assert!(!described("https://node:hunter2@issuer.example/token").contains("hunter2"));
+    assert!(!described("https://issuer.example/token?key=hunter2").contains("hunter2"));
+}
+
+#[test]
+fn settings_for_logins_are_not_passed_over_where_nobody_has_to_log_in() {
+    for key in ["plain.sasl.jaas.config", "sasl.enabled.mechanisms", "connections.max.reauth.ms"] {
+        assert_refused(&format!("listener.name.plaintext.{key}=1"), "which asks for no login");
+    }
+    assert_warned("sasl.enabled.mechanisms=GSSAPI", "no listener uses SASL_PLAINTEXT");
+}

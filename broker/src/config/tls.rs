@@ -85,6 +85,16 @@ pub(super) fn check(config: &Config, warnings: &mut Vec<String>) -> Result<(), C
                 );
                 return Err(values.refuse("listeners", problem));
             }
+            let has_trust = settings.truststore_location.is_some()
+                || settings.truststore_certificates.is_some();
+            let asks = settings.client_auth != "none" && config.heeds_client_auth(listener);
+            if asks && config.opens(listener) && !has_trust {
+                notes.push(format!(
+                    "{}: {listener} takes a client's certificate from any authority that the \
+                     system trusts; set ssl.truststore.location",
+                    values.origin(CLIENT_AUTH)
+                ));
+            }
             if settings.client_auth != "none" && !config.heeds_client_auth(listener) {
                 notes.push(format!(
                     "{}: {CLIENT_AUTH} is ignored for {listener}, which uses SASL_SSL; \
@@ -215,6 +225,7 @@ mod tests {
             ("ssl.enabled.protocols=TLSv1.2,TLSv1", "allows TLSv1, which"),
             ("ssl.cipher.suites=TLS_AES_256_GCM_SHA384,TLS_X", "allows TLS_X, which"),
             ("listeners=PLAINTEXT://:1", "ssl.keystore.location is ignored: no listener uses SSL"),
+            ("ssl.client.auth=required", "any authority that the system trusts"),
             ("listener.name.other.ssl.client.auth=none", "no listener of that name"),
             ("listener.name.ssl.num.partitions=2", "no such setting"),
         ] {

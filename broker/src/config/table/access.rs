@@ -17,6 +17,10 @@ area! {
     "super.users": Text => super_user_list: Option<String>;
     /// Whether a resource that no ACL applies to is open to everyone.
     "allow.everyone.if.no.acl.found": Bool, default "false" => opens_unguarded: bool;
+    /// Corelane loads no Java class, so any value stops the start.
+    "create.topic.policy.class.name": Text;
+    /// Any value stops the start.
+    "alter.config.policy.class.name": Text;
 }
 
 const IGNORED: &[(Reason, &str)] = &[(

@@ -73,10 +73,8 @@ const GROUPS: &[(Reason, &str)] = &[
     ),
     (
         Because("it is for Java plug-ins, which only a JVM can load"),
-        "alter.config.policy.class.name client.quota.callback.class
-         create.topic.policy.class.name kafka.metrics.polling.interval.secs
-         kafka.metrics.reporters metric.reporters config.providers
-         config.providers.*",
+        "kafka.metrics.polling.interval.secs kafka.metrics.reporters metric.reporters
+         config.providers config.providers.*",
     ),
     (
         NotBuilt("the Streams rebalance protocol"),

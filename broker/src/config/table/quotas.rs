@@ -19,6 +19,8 @@ area! {
     "quota.window.num": Int(1, 10_000), default "11" => window_count: u32;
     /// The length of each.
     "quota.window.size.seconds": Int(1, 86_400), default "1" => window_seconds: u32;
+    /// Corelane loads no Java class, so any value stops the start.
+    "client.quota.callback.class": Text;
 }
 
 const IGNORED: &[(Reason, &str)] = &[

@@ -73,7 +73,7 @@ impl Node {
     pub fn trust_issuer(&mut self, keys_url: &str) -> &mut Self {
         let handler =
             "org.apache.kafka.common.security.oauthbearer.OAuthBearerValidatorCallbackHandler";
-        self.set("listener.name.plaintext.oauthbearer.sasl.server.callback.handler.class", handler)
+        self.set("sasl.server.callback.handler.class", handler)
             .set("sasl.oauthbearer.jwks.endpoint.url", keys_url)
             .set("sasl.oauthbearer.expected.issuer", "issuer")
             .set("sasl.oauthbearer.expected.audience", "other, kafka")
