@@ -37,7 +37,7 @@ impl Config {
 }
 
 pub(super) fn check(config: &Config) -> Result<(), ConfigError> {
-    config.broker_listeners().try_for_each(|listener| limits(config, &listener.name).map(drop))
+    config.listeners.iter().try_for_each(|listener| limits(config, &listener.name).map(drop))
 }
 
 fn limits(config: &Config, listener: &str) -> Result<ConnectionLimits, ConfigError> {
@@ -61,8 +61,9 @@ fn limits(config: &Config, listener: &str) -> Result<ConnectionLimits, ConfigErr
         return Err(config.values.refuse("max.connections.per.ip", problem));
     }
     Ok(ConnectionLimits {
-        is_between_brokers: listener == config.inter_broker_listener()
-            && config.broker_listeners().count() > 1,
+        is_between_brokers: config.controller_listener().is_some_and(|it| it.name == listener)
+            || (listener == config.inter_broker_listener()
+                && config.broker_listeners().count() > 1),
         in_all: config.max_connections,
         on_listener: own_value(MAX_CONNECTIONS) as usize,
         per_address: config.quotas.max_connections_per_ip,

@@ -120,8 +120,7 @@ pub(crate) async fn start(
         events.clone(),
         authorizer.clone(),
     );
-    let name = config.controller_listener_name().into();
-    let accepting = listener.map(|listener| network.accept(listener, name, client.clone()));
+    let accepting = listener.map(|listener| network.accept(listener, &config, client.clone()));
     let mut peers = Peers::new(network, &config, accepting);
     let (log, stored) = match opened {
         Some(opened) if opened.1.has_joined() => opened,

@@ -1,14 +1,19 @@
 //! Whoever has connected to the controller listener, with its login if the listener has SASL.
 
+use std::io;
+
 use bytes::Bytes;
 use corelane_protocol::{ApiKey, Encoder};
 
-use super::{Network, wire::Reader};
+use super::{
+    Network,
+    wire::{MAX_STRANGERS_FRAME_BYTES, MAX_TOOLS_FRAME_BYTES, PEER_API, Reader},
+};
 use crate::{
     api,
     controller::ControllerClient,
     security::{
-        Peer,
+        Operation, Peer, Resource,
         sasl::{Answer, Door, Session},
     },
     transport::Stream,
@@ -46,6 +51,17 @@ impl Caller {
 
     pub fn has_logged_in(&self) -> bool {
         self.session.is_some()
+    }
+
+    /// Its size is limited by the rights that the caller has when it begins to arrive.
+    pub async fn next_frame(&self, network: &Network, reader: &mut Reader) -> io::Result<Bytes> {
+        reader.until_a_frame_begins().await?;
+        let access = network.authorizer.access(&self.peer, PEER_API);
+        let is_tool = [Operation::Describe, Operation::Alter]
+            .into_iter()
+            .any(|operation| access.may_quietly(operation, Resource::Cluster));
+        let limit = if is_tool { MAX_TOOLS_FRAME_BYTES } else { MAX_STRANGERS_FRAME_BYTES };
+        reader.next_frame(limit).await
     }
 
     /// `None` for a frame that is to be served as usual.

@@ -3,7 +3,9 @@
 //! Every node keeps a connection to every controller that it knows of. So a new leader can reach
 //! everyone at once, and a process that dies is missed by all.
 
+mod accept;
 mod caller;
+mod guests;
 mod link;
 mod wire;
 
@@ -17,7 +19,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use corelane_protocol::{Encoder, RequestHeader, Uuid};
+use corelane_protocol::{RequestHeader, Uuid};
 use corelane_quorum::{
     peer::{Frame, Hello},
     scram::ScramUsers,
@@ -26,16 +28,12 @@ use corelane_quorum::{
 use futures_lite::future;
 
 pub(super) use self::link::{Link, LinkId};
-use self::{
-    caller::Caller,
-    wire::{MAX_STRANGERS_FRAME_BYTES, PEER_API, Reader},
-};
-use super::{ControllerClient, Event};
+use self::wire::{MAX_STRANGERS_FRAME_BYTES, PEER_API, Reader};
+use super::Event;
 use crate::{
-    api,
     config::Address,
     platform::{
-        Io, Listener, ReplyTo, Sender, Socket,
+        Io, ReplyTo, Sender,
         sync::{Permit, Semaphore},
     },
     security::{Authorizer, Peer},
@@ -44,11 +42,9 @@ use crate::{
 
 const HELLO_VERSION: i16 = 1;
 const MAX_UNREAD_BYTES: usize = 16 << 20;
-const MAX_CONNECTIONS: usize = 1024;
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-const IDLE_TOOL_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub(super) enum NetworkEvent {
     Opened {
@@ -145,34 +141,6 @@ impl Network {
         })
     }
 
-    /// Serves other nodes, and tools that were given a controller's address.
-    pub fn accept(
-        self: &Rc<Self>,
-        listener: Listener,
-        name: Arc<str>,
-        client: ControllerClient,
-    ) -> Task {
-        let network = self.clone();
-        self.spawn(async move {
-            let slots = Semaphore::new(MAX_CONNECTIONS);
-            loop {
-                let slot = slots.acquire(1).await;
-                let Ok(socket) = network.io.accept(&listener).await else {
-                    network.io.sleep(LONGEST_PAUSE).await;
-                    continue;
-                };
-                let (served_by, name, client) = (network.clone(), name.clone(), client.clone());
-                network.io.spawn(async move {
-                    let address = socket.peer_addr();
-                    if let Err(error) = served_by.serve(socket, name, &client).await {
-                        log_failure(address, &error);
-                    }
-                    drop(slot);
-                });
-            }
-        })
-    }
-
     fn spawn(&self, work: impl Future<Output = ()> + 'static) -> Task {
         let (keep_alive, dropped) = self.io.reply();
         self.io.spawn(future::or(async { dropped.await.unwrap_or_default() }, work));
@@ -237,56 +205,6 @@ impl Network {
 
     async fn send_hello(&self, stream: &Stream) -> io::Result<()> {
         stream.send(&self.io, &mut vec![wire::encode(HELLO_VERSION, &seal(&self.me))], false).await
-    }
-
-    async fn serve(
-        &self,
-        socket: Socket,
-        listener: Arc<str>,
-        client: &ControllerClient,
-    ) -> io::Result<()> {
-        let Ok((stream, peer)) =
-            self.transport.accept(&self.io, &self.authorizer.audit, listener, socket).await
-        else {
-            return Ok(());
-        };
-        let stream = &Rc::new(stream);
-        let (mut reader, mut replies) = (Reader::new(&self.io, stream), Encoder::new());
-        let Some(mut caller) = Caller::admit(self, client, peer, stream, &mut reader).await else {
-            stream.close(&self.io).await;
-            return Ok(());
-        };
-        let mut patience =
-            if caller.has_logged_in() { IDLE_TOOL_TIMEOUT } else { self.session_timeout };
-        loop {
-            let frame = self.within(patience, reader.next_frame(MAX_STRANGERS_FRAME_BYTES)).await?;
-            if let Some(answer) = caller.renew(self, &frame).await {
-                let mut reply = Vec::from_iter(Some(answer.reply).filter(|it| !it.is_empty()));
-                self.within(patience, stream.send(&self.io, &mut reply, false)).await?;
-                match answer.closes {
-                    true => return Ok(()),
-                    false => continue,
-                }
-            }
-            let (header, body) = wire::decode(frame)?;
-            if header.api_key == PEER_API {
-                let peer = read_hello(&header, &body)?;
-                // Only nodes were told this incarnation, and it earns nothing but the greeting.
-                if peer.incarnation == self.me.incarnation {
-                    return self.send_hello(stream).await;
-                }
-                self.check_node(&caller.peer)?;
-                self.send_hello(stream).await?;
-                return link::run(self, stream, reader, peer, Some(caller)).await;
-            }
-            let access = self.authorizer.access(&caller.peer, header.api_key);
-            let answered =
-                api::answer_on_controller(&self.io, client, access, &header, body, &mut replies);
-            answered.await.map_err(wire::invalid)?;
-            patience = IDLE_TOOL_TIMEOUT;
-            self.within(patience, stream.send(&self.io, &mut vec![replies.take().0], false))
-                .await?;
-        }
     }
 
     fn check_node(&self, caller: &Peer) -> io::Result<()> {

@@ -9,8 +9,9 @@ use corelane_protocol::{ApiKey, RequestHeader};
 use crate::{platform::Io, transport::Stream};
 
 pub(super) const PEER_API: ApiKey = ApiKey(0x7C00);
-/// A greeting, or a tool's request.
-pub(super) const MAX_STRANGERS_FRAME_BYTES: usize = 4 << 20;
+/// A greeting, or a request from one who has no right on the cluster.
+pub(super) const MAX_STRANGERS_FRAME_BYTES: usize = 64 << 10;
+pub(super) const MAX_TOOLS_FRAME_BYTES: usize = 4 << 20;
 /// A snapshot travels in one frame.
 pub(super) const MAX_PEERS_FRAME_BYTES: usize = 1 << 30;
 const SIZE_BYTES: usize = 4;
@@ -45,6 +46,10 @@ impl Reader {
 
     pub async fn next(&mut self, max_bytes: usize) -> io::Result<(RequestHeader, Bytes)> {
         decode(self.next_frame(max_bytes).await?)
+    }
+
+    pub async fn until_a_frame_begins(&mut self) -> io::Result<()> {
+        self.fill(SIZE_BYTES).await
     }
 
     pub async fn next_frame(&mut self, max_bytes: usize) -> io::Result<Bytes> {

@@ -14,6 +14,6 @@ mod client_rows;
 mod every_api;
 mod managing;
 mod nodes;
-mod rights;
+pub(super) mod rights;
 mod tools;
 mod using;
