@@ -99,7 +99,7 @@ macro_rules! plain_apis {
         async fn answer_plain(call: &Call<'_>, header: &RequestHeader, body: Bytes, out: &mut Encoder) -> Result<(), Closed> {
             match header.api_key {
                 $(messages::$module::$request::KEY => {
-                    let response = call.metered(Box::pin($module::handle(call, decode(header, body)?))).await;
+                    let response = call.metered(Box::pin($module::handle(call, decode_metered(call, header, body)?))).await;
                     frame::encode_response::<messages::$module::$request>(out, header.correlation_id, call.version, &response);
                     Ok(())
                 })*
@@ -177,7 +177,12 @@ pub(crate) async fn answer(
     let Output { encoder, gap_fillers, .. } = output;
     match header.api_key {
         ApiKey::FETCH => {
-            let fetch = pin!(fetch::handle(call, decode(header, body)?, sessions, gap_fillers));
+            let fetch = pin!(fetch::handle(
+                call,
+                decode_metered(call, header, body)?,
+                sessions,
+                gap_fillers
+            ));
             let (mut response, only_core) =
                 call.throttle.timed_while_running(call.shard, fetch).await;
             response.throttle_time_ms = call.throttle.time_ms(call.io.now());
@@ -200,6 +205,15 @@ pub(crate) async fn answer(
         _ => answer_plain(call, header, body, encoder).await?,
     }
     Ok(call.only_core.get())
+}
+
+/// A large request that is denied costs little but this.
+fn decode_metered<R: Request>(
+    call: &Call<'_>,
+    header: &RequestHeader,
+    body: Bytes,
+) -> Result<R, Closed> {
+    call.throttle.timed(call.shard, || decode(header, body))
 }
 
 fn decode<R: Request>(header: &RequestHeader, body: Bytes) -> Result<R, Closed> {

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     metrics::events,
     platform::Instant,
-    security::{Peer, Principal},
+    security::{Operation, Peer, Principal, Resource},
     shard::Shard,
 };
 
@@ -28,9 +28,6 @@ const MEASURES: [Measure; 3] =
 /// A muted connection does not notice that its client has gone. The debt itself is not forgiven.
 const LONGEST_MUTE: Duration = Duration::from_secs(600);
 
-/// Logins, and what nodes ask of each other.
-const EXEMPT: [ApiKey; 3] =
-    [ApiKey::SASL_HANDSHAKE, ApiKey::SASL_AUTHENTICATE, ApiKey::WRITE_TXN_MARKERS];
 const FIRST_ADD_PARTITIONS_BETWEEN_NODES: i16 = 4;
 
 /// As in Kafka, a reply is sent at once with its throttle time, and the connection is then not
@@ -56,7 +53,7 @@ impl Throttle {
     pub(crate) fn begin_request(&self, shard: &Shard, peer: &Peer, header: &RequestHeader) {
         shard.with_view(|view| {
             let quotas = view.image.client_quotas();
-            self.is_metered.set(!quotas.is_empty() && !is_exempt(header));
+            self.is_metered.set(!quotas.is_empty() && !is_between_nodes(shard, peer, header));
             if !self.is_metered.get() {
                 return;
             }
@@ -143,10 +140,15 @@ impl Throttle {
     }
 }
 
-fn is_exempt(header: &RequestHeader) -> bool {
-    EXEMPT.contains(&header.api_key)
+/// Anyone can send what nodes send, so the sender counts too.
+fn is_between_nodes(shard: &Shard, peer: &Peer, header: &RequestHeader) -> bool {
+    let is_for_nodes = header.api_key == ApiKey::WRITE_TXN_MARKERS
         || (header.api_key == ApiKey::ADD_PARTITIONS_TO_TXN
-            && header.api_version >= FIRST_ADD_PARTITIONS_BETWEEN_NODES)
+            && header.api_version >= FIRST_ADD_PARTITIONS_BETWEEN_NODES);
+    is_for_nodes
+        && *peer.listener == *shard.node.config.inter_broker_listener()
+        && (shard.authorizer.access(peer, header.api_key))
+            .may_quietly(Operation::ClusterAction, Resource::Cluster)
 }
 
 fn burst(shard: &Shard) -> Duration {

@@ -10,7 +10,7 @@ use crate::transactions::producer::{Producer, Protocol, patiently};
 const CONTROLLER: &str = "listener.name.controller";
 
 /// The harness keeps to PLAIN, whose sessions have no end.
-fn with_scram_between_controllers(node: &mut Node) -> &mut Node {
+pub(super) fn with_scram_between_controllers(node: &mut Node) -> &mut Node {
     let map = format!("PLAINTEXT:{0},CONTROLLER:{0}", node.sasl_protocol());
     node.with_sasl(&[])
         .set("listener.security.protocol.map", map)
@@ -23,7 +23,7 @@ fn with_scram_between_controllers(node: &mut Node) -> &mut Node {
 }
 
 /// Writes to every partition's leader in one transaction, and reads that back as committed.
-fn transact(cluster: &Cluster, topic: &Topic, value: &str) {
+pub(super) fn transact(cluster: &Cluster, topic: &Topic, value: &str) {
     let find = FindCoordinatorRequest::default().with_key_type(1).with_key(text("any"));
     assert_eq!(patiently(|| (cluster.client().call(3, &find).error_code, ())).0, NONE);
     let coordinator = &cluster[cluster.leader(&Topic::named("__transaction_state"), 0)];

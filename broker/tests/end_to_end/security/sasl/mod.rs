@@ -4,6 +4,7 @@ mod clients;
 mod cluster;
 mod issuer;
 mod sessions;
+mod together;
 mod tokens;
 mod users;
 
