@@ -48,6 +48,7 @@ pub(crate) struct LogDir {
     state: AtomicU8,
     free_bytes: AtomicU64,
     total_bytes: AtomicU64,
+    spare_bytes: AtomicU64,
     /// How much the node may write here between two looks at the free space.
     step_bytes: AtomicU64,
     is_look_due: AtomicBool,
@@ -67,6 +68,11 @@ impl LogDir {
             free_bytes: self.free_bytes.load(Relaxed),
             total_bytes: self.total_bytes.load(Relaxed),
         })
+    }
+
+    /// What copies and compaction may still take without getting produces refused.
+    pub(crate) fn spare_bytes(&self) -> u64 {
+        self.spare_bytes.load(Relaxed)
     }
 
     pub(crate) fn step_bytes(&self) -> u64 {

@@ -28,6 +28,11 @@ impl Reserve {
         if self.0 == 0 { u64::MAX } else { self.0 / 16 }
     }
 
+    /// Leaves a margin for what is written between two looks.
+    pub(super) fn spare_bytes(self, available_bytes: u64) -> u64 {
+        available_bytes.saturating_sub(self.0.saturating_add(self.0 / 4))
+    }
+
     /// `available` includes the ballast. Coming back takes a margin, so that leaders do not flap.
     pub(super) fn judge(self, before: DirState, available_bytes: u64) -> DirState {
         let margin = if matches!(before, DirState::Low | DirState::Full) { self.0 / 4 } else { 0 };

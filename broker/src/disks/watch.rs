@@ -63,6 +63,7 @@ impl Watcher {
             state: (DirState::Online as u8).into(),
             free_bytes: 0.into(),
             total_bytes: 0.into(),
+            spare_bytes: 0.into(),
             step_bytes: 0.into(),
             is_look_due: false.into(),
             wake_watcher,
@@ -116,7 +117,9 @@ impl Watcher {
         dir.total_bytes.store(space.total_bytes, Relaxed);
         dir.step_bytes.store(reserve.step_bytes(), Relaxed);
         let held_bytes = if self.has_ballast == Some(true) { reserve.ballast_bytes() } else { 0 };
-        let state = reserve.judge(dir.state(), space.free_bytes.saturating_add(held_bytes));
+        let available_bytes = space.free_bytes.saturating_add(held_bytes);
+        dir.spare_bytes.store(reserve.spare_bytes(available_bytes), Relaxed);
+        let state = reserve.judge(dir.state(), available_bytes);
         if dir.set_state(state) {
             let (path, free, kept) = (dir.path.display(), space.free_bytes, reserve.bytes());
             let refused = if state == DirState::Low { "produces" } else { "produces and commits" };

@@ -3,7 +3,7 @@
 //! Each replica compacts its own log. A tombstone or marker goes only once the leader has heard that
 //! all of them have compacted past it, so no replica is left with a record that it would have ended.
 
-use std::rc::Rc;
+use std::{cell::Cell, rc::Rc};
 
 use corelane_protocol::Offset;
 use corelane_storage::{Compacted, CompactionMarks, CompactionRules, StorageError};
@@ -46,9 +46,12 @@ impl Partition {
         pace: impl AsyncFn(usize),
     ) -> Result<Option<Compacted>, String> {
         let Some(rules) = self.compaction_rules(key_memory_bytes) else { return Ok(None) };
+        let lacks_room = Cell::new(false);
         let goes_on = async |io_bytes| {
+            self.store.count_written(io_bytes);
             pace(io_bytes).await;
-            self.with(|state| self.may_compact(state))
+            lacks_room.update(|before| before || self.store.dir.spare_bytes() == 0);
+            !lacks_room.get() && self.with(|state| self.may_compact(state))
         };
         let (io, random) = (self.io(), [self.io().random(), self.io().random()]);
         self.with(|state| state.is_compacting = true);
@@ -57,6 +60,9 @@ impl Partition {
         self.note_upkeep(Ok(()));
         match outcome {
             Ok(compacted) => Ok(compacted),
+            Err(StorageError::Gone) if lacks_room.get() => {
+                Err(format!("cannot compact {}: its disk has no room for a segment", self.name))
+            }
             Err(StorageError::Gone) => Ok(None),
             Err(error) => {
                 let why = format!("cannot compact {}: {error}", self.name);

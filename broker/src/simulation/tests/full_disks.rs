@@ -19,6 +19,7 @@ use crate::simulation::{
     client::PartitionKey,
     cluster::Shape,
     consumer::read_log,
+    cores::set_for_all_brokers,
     scenario::{Run, Scenario},
     seeds::for_each_seed,
     topics::TopicPlan,
@@ -50,7 +51,10 @@ fn on_small_disks(shape: Shape, topic: TopicPlan, script: impl AsyncFn(&Run)) {
 impl Run {
     /// Makes a topic that the history knows nothing of.
     async fn bulky_topic(&self, replicas: usize) -> (PartitionKey, i32) {
-        let plan = TopicPlan::plain("u", replicas, 1);
+        self.unjudged_topic(TopicPlan::plain("u", replicas, 1)).await
+    }
+
+    async fn unjudged_topic(&self, plan: TopicPlan) -> (PartitionKey, i32) {
         create_topic(&mut self.cluster.client(), &plan).await;
         self.recover().await;
         let (key, info) = self.until_all(1, |view| view.len() == 2).await.pop_last().unwrap();
@@ -58,8 +62,12 @@ impl Run {
     }
 
     async fn offer_bulk(&self, node: i32, key: &PartitionKey) -> ErrorCode {
+        self.offer_keyed_bulk(node, key, 0).await
+    }
+
+    async fn offer_keyed_bulk(&self, node: i32, key: &PartitionKey, record_key: u8) -> ErrorCode {
         let mut batch = BatchBuilder::new();
-        batch.push(self.stage.io.wall_ms(), None, Some(&[0; 50_000]));
+        batch.push(self.stage.io.wall_ms(), Some(&[record_key]), Some(&[0; 50_000]));
         let records = Some(batch.build().to_bytes());
         let partition_data = vec![PartitionProduceData { index: key.index, records }];
         let topic =
@@ -213,5 +221,33 @@ fn when_all_disks_are_full_idle_partitions_stay_in_sync_and_deleting_records_fre
 
         run.settled().await;
         assert!(!(1..=3).any(is_full));
+    });
+}
+
+#[test]
+fn a_pass_of_compaction_that_does_not_fit_gives_up_before_produces_are_refused() {
+    on_small_disks(Shape::combined(1), TopicPlan::plain("t", 1, 1), async |run| {
+        let plan = TopicPlan::plain("u", 1, 1).with("cleanup.policy", "compact");
+        let plan = plan.with("max.compaction.lag.ms", 2000);
+        let ((small, _), (bulky, _)) = (run.settled().await, run.unjudged_topic(plan).await);
+        let rate = "log.cleaner.io.max.bytes.per.second";
+        set_for_all_brokers(&mut run.cluster.client(), rate, "1000000").await;
+        for record_key in [0].into_iter().chain(0..40) {
+            assert_eq!(run.offer_keyed_bulk(1, &bulky, record_key).await, ErrorCode::NONE);
+        }
+
+        let is_rewriting = || {
+            let files = run.cluster.host(1).disk().files("/data/u-0");
+            files.iter().any(|path| path.extension().is_some_and(|it| it == "cleaned"))
+        };
+        for until in [true, false] {
+            while is_rewriting() != until {
+                let answer = run.offer(1, &small).await.unwrap();
+                assert_eq!(answer_in(&answer).error_code, ErrorCode::NONE);
+                assert!(run.cluster.host(1).disk().exists("/data/corelane.reserve"));
+                run.sleep(Duration::from_millis(100)).await;
+            }
+        }
+        assert!(run.cluster.host(1).disk().exists("/data/corelane.reserve"));
     });
 }
