@@ -183,8 +183,15 @@ impl<D: Disk> Log<D> {
         self.with(|state| {
             *state = LogState::new(self.id, state.settings, offset, state.generation + 1)
         });
-        self.write_records(offset).await?;
-        folder::sync_parent(self.disk(), &self.dir).await?;
-        Ok(aside)
+        let begin = async {
+            self.write_records(offset).await?;
+            folder::sync_parent(self.disk(), &self.dir).await
+        };
+        let begun = begin.await;
+        if let (Err(_), Some(aside)) = (&begun, &aside) {
+            // The next attempt will not know of it, and may need its room.
+            _ = folder::remove(self.disk(), aside).await;
+        }
+        begun.map(|()| aside)
     }
 }

@@ -6,6 +6,7 @@ use corelane_protocol::ErrorCode;
 use futures_util::FutureExt;
 
 use super::script::direct;
+use crate::platform::sim::DiskFault;
 use crate::simulation::{
     client::PartitionKey,
     cluster::Shape,
@@ -152,5 +153,25 @@ fn all_replicas_agree_on_offsets_through_writes_elections_reassignments_and_dele
             }
             assert!(run.start_of(&key).await > 0, "nothing was deleted");
         });
+    });
+}
+
+#[test]
+fn a_follower_without_room_to_start_afresh_still_frees_its_old_records() {
+    direct(Shape::separate(2, 1), deletable(2, 1), async |run| {
+        let (key, info) = run.settled().await;
+        let (follower, host) = (info.followers()[0], run.cluster.host(info.followers()[0]));
+        run.stop(follower).await;
+        run.write(info.leader, &key).await;
+        let start = run.write(info.leader, &key).await;
+        assert_eq!(run.delete(info.leader, &key, start).await.0, ErrorCode::NONE);
+
+        host.disk().fail(DiskFault::Full, "corelane.partition");
+        run.cluster.start(follower);
+        run.sleep(Duration::from_secs(5)).await;
+
+        let files = host.disk().files("/data");
+        assert!(!files.iter().any(|it| it.ends_with("00000000000000000000.log")), "{files:?}");
+        host.disk().heal();
     });
 }
