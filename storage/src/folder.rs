@@ -10,19 +10,22 @@ use bytes::{Buf, BufMut};
 use corelane_protocol::Offset;
 
 use crate::{
-    Disk, OpenMode, PartitionId, StorageError,
+    DirEntry, Disk, OpenMode, PartitionId, StorageError,
     error::{AtPath, ignore_missing},
     names::{self, FileKind, IDENTITY_FILE},
     read_whole, replace_whole, roster, stored,
 };
 
 const DELETED_SUFFIX: &str = ".corelane-deleted";
+const STRAY_SUFFIX: &str = ".corelane-stray";
 pub(crate) const FUTURE_SUFFIX: &str = ".corelane-future";
 
 /// Our folders inside one log folder.
 #[derive(Debug, Default)]
 pub struct Found {
     pub partitions: Vec<(PartitionId, PathBuf)>,
+    /// Those among them whose copy in another log folder may have taken over.
+    pub leaving: Vec<PathBuf>,
     /// Folders with segments but without a readable identity. They are never touched.
     pub unidentified: Vec<PathBuf>,
     /// Removals that a crash interrupted.
@@ -35,8 +38,10 @@ pub struct Found {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Identity {
     pub(crate) id: PartitionId,
-    /// The log's generation when the folder was made.
+    /// The log's generation is at least this.
     pub(crate) generation: u64,
+    /// A complete copy of the same generation was about to take its place.
+    pub(crate) is_leaving: bool,
 }
 
 pub fn name(topic: &str, index: i32) -> String {
@@ -60,7 +65,10 @@ pub async fn discover(disk: &impl Disk, log_dir: &Path) -> Result<Found, Storage
             found.set_aside.push(path);
         } else if parse_name(&entry.name).is_some() {
             match identity(disk, &path).await {
-                Ok(Some(Identity { id, .. })) => found.partitions.push((id, path)),
+                Ok(Some(Identity { id, is_leaving, .. })) => {
+                    found.leaving.extend(is_leaving.then(|| path.clone()));
+                    found.partitions.push((id, path));
+                }
                 Ok(None) if holds_segments(disk, &path).await.is_ok_and(|holds| !holds) => {}
                 Err(error @ StorageError::NewerFormat { .. }) => return Err(error),
                 _ => found.unidentified.push(path),
@@ -77,7 +85,8 @@ pub(crate) async fn identity(
     let path = dir.join(IDENTITY_FILE);
     let file = read_whole(disk, &path).await.at(&path)?;
     let read = |input: &mut &[u8]| {
-        Ok(Identity { id: stored::get_partition(input)?, generation: input.try_get_u64()? })
+        let (id, generation) = (stored::get_partition(input)?, input.try_get_u64()?);
+        Ok(Identity { id, generation, is_leaving: input.try_get_u8()? != 0 })
     };
     file.map(|file| stored::unseal(&path, &file, read)).transpose()
 }
@@ -90,17 +99,15 @@ pub(crate) async fn write_identity(
     let content = stored::seal(|out| {
         stored::put_partition(out, identity.id);
         out.put_u64(identity.generation);
+        out.put_u8(identity.is_leaving.into());
     });
     replace_whole(disk, dir, IDENTITY_FILE, content).await.at(dir)
 }
 
 /// Orders two folders of one partition by age. A move between log folders leaves both for a moment.
 pub async fn compare(disk: &impl Disk, one: &Path, other: &Path) -> Result<Ordering, StorageError> {
-    // One of them is about to be removed, and the other's name may not be durable yet.
-    sync_parent(disk, one).await?;
-    sync_parent(disk, other).await?;
-    let generation = async |dir| identity(disk, dir).await.map(|it| it.map(|it| it.generation));
-    Ok(generation(one).await?.cmp(&generation(other).await?))
+    let rank = |found: Option<Identity>| found.map(|it| (it.generation, !it.is_leaving));
+    Ok(rank(identity(disk, one).await?).cmp(&rank(identity(disk, other).await?)))
 }
 
 async fn holds_segments(disk: &impl Disk, dir: &Path) -> Result<bool, StorageError> {
@@ -134,15 +141,46 @@ pub(crate) async fn create(
     roster::add(disk, dir).await
 }
 
-/// Frees a folder's name for good, and returns the path to hand to [`remove`].
-pub async fn set_aside(disk: &impl Disk, dir: &Path, unique: u64) -> Result<PathBuf, StorageError> {
-    let aside = dir.with_file_name(format!("{unique:016x}{DELETED_SUFFIX}"));
-    disk.rename(dir, &aside).await.at(dir)?;
-    sync_parent(disk, dir).await?;
-    Ok(aside)
+/// Removes what an interrupted [`create`] has left at `dir`. Fails if anything else is there.
+pub(crate) async fn clear_name(disk: &impl Disk, dir: &Path) -> Result<(), StorageError> {
+    let entries = match disk.list_dir(dir).await {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        listed => listed.at(dir)?,
+    };
+    let is_debris = |DirEntry { name, is_dir, size_bytes }: &DirEntry| {
+        let has_records = *size_bytes > 0 && names::parse_segment_file(name).is_some();
+        !is_dir && names::is_ours(name) && name != IDENTITY_FILE && !has_records
+    };
+    match entries.iter().all(is_debris) {
+        true => remove(disk, dir).await,
+        false => Err(StorageError::Foreign { path: dir.to_owned() }),
+    }
 }
 
-pub(crate) async fn sync_parent(disk: &impl Disk, dir: &Path) -> Result<(), StorageError> {
+/// Frees a folder's name for good, and returns the path to hand to [`remove`].
+pub async fn set_aside(disk: &impl Disk, dir: &Path, unique: u64) -> Result<PathBuf, StorageError> {
+    rename(disk, dir, format!("{unique:016x}{DELETED_SUFFIX}")).await
+}
+
+/// Frees a folder's name, and leaves its files to the operator at the path that it returns.
+pub async fn keep_as_stray(
+    disk: &impl Disk,
+    dir: &Path,
+    unique: u64,
+) -> Result<PathBuf, StorageError> {
+    roster::remove(disk, dir).await?;
+    rename(disk, dir, format!("{unique:016x}{STRAY_SUFFIX}")).await
+}
+
+async fn rename(disk: &impl Disk, dir: &Path, name: String) -> Result<PathBuf, StorageError> {
+    let renamed = dir.with_file_name(name);
+    disk.rename(dir, &renamed).await.at(dir)?;
+    sync_parent(disk, dir).await?;
+    Ok(renamed)
+}
+
+/// Makes the name of `dir` survive power loss.
+pub async fn sync_parent(disk: &impl Disk, dir: &Path) -> Result<(), StorageError> {
     let parent = dir.parent().unwrap_or(dir);
     disk.sync_dir(parent).await.syncing(parent)
 }

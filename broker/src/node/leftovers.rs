@@ -23,8 +23,10 @@ pub(super) struct Leftovers {
     /// By folder name. One may belong to a partition, which must then not start empty.
     unidentified: BTreeMap<String, (usize, PathBuf)>,
     set_aside: Vec<PathBuf>,
-    /// The originals of moves that had only those left to remove.
+    /// Folders of partitions that have a newer one in another log folder.
     outdated: Vec<PathBuf>,
+    /// The originals of moves that had come to their last steps.
+    leaving: BTreeSet<PathBuf>,
     /// The moves that were under way, each with its destination.
     arriving: BTreeMap<PartitionId, usize>,
     /// The partition folders that the rosters list, and those that there are.
@@ -58,15 +60,18 @@ impl Leftovers {
             for (id, path) in found.partitions {
                 let (known_place, recovery) = leftovers.partitions.entry(id).or_default();
                 if let Some(first) = recovery.folder.clone() {
-                    match folder::compare(io, &first, &path).await? {
+                    let (newer, older) = match folder::compare(io, &first, &path).await? {
                         Ordering::Equal => {
                             return Err(NodeError::TwoFolders { first, second: path });
                         }
-                        Ordering::Less => leftovers.outdated.push(first),
-                        Ordering::Greater => {
-                            leftovers.outdated.push(path);
-                            continue;
-                        }
+                        Ordering::Less => (&path, &first),
+                        Ordering::Greater => (&first, &path),
+                    };
+                    // The process may have died between giving a copy its name and syncing that.
+                    folder::sync_parent(io, newer).await?;
+                    leftovers.outdated.push(older.clone());
+                    if *older == path {
+                        continue;
                     }
                 }
                 recovery.folder = Some(path);
@@ -85,6 +90,7 @@ impl Leftovers {
             for path in found.unidentified {
                 leftovers.unidentified.insert(name_of(&path).to_owned(), (place, path));
             }
+            leftovers.leaving.extend(found.leaving);
             leftovers.set_aside.extend(found.set_aside);
             leftovers.arriving.extend(found.arriving.into_iter().map(|id| (id, place)));
         }
@@ -124,7 +130,13 @@ impl Leftovers {
                 Recovery { folder: Some(path), journalled, ..Recovery::default() },
             ));
         }
-        found.or(self.unreadable.map(|place| (place, Recovery::default())))
+        // A journal or an original may be only what a move has left behind.
+        let is_surely_here = (found.as_ref().and_then(|(_, recovery)| recovery.folder.as_ref()))
+            .is_some_and(|dir| !self.leaving.contains(dir));
+        match self.unreadable.filter(|_| !is_surely_here) {
+            Some(place) => Some((place, found.unwrap_or_default().1)),
+            None => found,
+        }
     }
 
     /// Finishes the deletions that an earlier run did not get to. Call it once every partition has
@@ -147,13 +159,30 @@ impl Leftovers {
             discard_folder(io, &dir).await;
         }
         for dir in self.outdated {
-            tracing::info!("removing {}, which has moved to another log folder", dir.display());
-            discard_folder(io, &dir).await;
+            if self.leaving.contains(&dir) {
+                tracing::info!("removing {}, which has moved to another log folder", dir.display());
+                discard_folder(io, &dir).await;
+            } else {
+                keep_as_stray(io, &dir).await;
+            }
         }
         for (_, dir) in self.unidentified.values() {
             tracing::warn!("ignoring {}: it is not a partition of this node", dir.display());
         }
         self.set_aside.into_iter().for_each(|dir| remove_in_background(io, dir));
+    }
+}
+
+/// Its log folder was away while the replica started afresh, so it may have the only copy of records.
+async fn keep_as_stray(io: &Io, dir: &Path) {
+    match folder::keep_as_stray(io, dir, io.random()).await {
+        Ok(stray) => tracing::error!(
+            "another log folder has a newer replica than {}, which is now {}; delete that \
+             unless its records are needed",
+            dir.display(),
+            stray.display()
+        ),
+        Err(error) => tracing::error!("ignoring an outdated replica: {error}"),
     }
 }
 

@@ -100,8 +100,7 @@ impl Shard {
             wanted.remove(&id);
             return Ok(());
         }
-        let fits = to.dir.space().is_some_and(|space| space.free_bytes > partition.size_bytes());
-        if !fits || to.state() != DirState::Online {
+        if to.dir.spare_bytes() <= partition.size_bytes() || to.state() != DirState::Online {
             return Err(ErrorCode::KAFKA_STORAGE_ERROR);
         }
         let copied = Cell::new((0, partition.offsets().0));
@@ -130,6 +129,10 @@ impl Mover {
             match self.attempt().await {
                 Ok(()) => has_moved = true,
                 Err(StorageError::Gone) => shard.io.sleep(CHECK_RATE_AFTER).await,
+                Err(error @ StorageError::Foreign { .. }) => {
+                    tracing::error!("cannot move {name}: {error}");
+                    break;
+                }
                 Err(error) => {
                     tracing::warn!("moving {name} will be tried again: {error}");
                     self.note_error(&error);
@@ -159,7 +162,7 @@ impl Mover {
 
     fn note_error(&self, error: &StorageError) {
         match error {
-            StorageError::SyncFailed { path, .. }
+            StorageError::SyncFailed { path, .. } | StorageError::Io { path, .. }
                 if !path.starts_with(&self.relocation.to.dir.path) =>
             {
                 self.shard.stores[self.partition.log_dir()].note_error(error)

@@ -1,7 +1,7 @@
 //! Copies a log's folder to another log folder, in rounds, while the log is in use.
 //!
-//! The copy counts from the moment that it gets the partition's name. Its generation is then above
-//! the original's, so recovery knows which of the two to keep.
+//! The copy counts from the moment that it gets the partition's name. By then the original is marked
+//! as leaving, so recovery knows which of the two to keep, even if it can see only one.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -85,19 +85,8 @@ impl<D: Disk> Log<D> {
         is_settled.then(|| (self.with(|state| state.generation), self.rewrites()))
     }
 
-    fn identity(&self) -> Identity {
-        Identity { id: self.id, generation: self.with(|state| state.generation) }
-    }
-
-    /// This folder is about to be used again. A finished copy that nobody could see, on a disk that
-    /// has failed, must not outrank it when that disk comes back.
-    pub(super) async fn keep_up_with_copies(&self, stored: Identity) {
-        if stored.generation < self.identity().generation
-            && let Err(error) =
-                folder::write_identity(self.disk(), &self.dir, self.identity()).await
-        {
-            tracing::warn!("{} keeps its old generation: {error}", self.dir.display());
-        }
+    pub(super) fn identity(&self) -> Identity {
+        Identity { id: self.id, generation: self.with(|state| state.generation), is_leaving: false }
     }
 
     /// Makes the copy's folder, by which a later run knows that the log was to move.
@@ -206,16 +195,26 @@ impl<D: Disk> Log<D> {
     /// Completes the copy of a sealed and closed log, and gives it the log's name. After an error
     /// the original still counts. Otherwise only the copy does: [`Log::adopt_copy`] must follow.
     pub async fn finish_copy(&self, copy: &mut FolderCopy<D>) -> Result<PathBuf, StorageError> {
+        let finished = self.complete_copy(copy).await;
+        // A reopened log counts its rewrites anew, so editions can no longer be compared.
+        copy.edition = None;
+        finished
+    }
+
+    async fn complete_copy(&self, copy: &mut FolderCopy<D>) -> Result<PathBuf, StorageError> {
         if self.edition() != copy.edition {
             return Err(StorageError::Gone);
         }
+        let named = copy.dir.with_file_name(self.dir.file_name().unwrap_or_default());
+        folder::clear_name(self.disk(), &named).await?;
         self.begin_round(copy).await?;
         while self.copy_step(copy, LAST_STEP_BYTES).await?.is_some() {}
         let (disk, path) = (self.disk(), self.dir.join(CHECKPOINT_FILE));
         let checkpoint = read_whole(disk, &path).await.at(&path)?.ok_or(StorageError::Gone)?;
         replace_whole(disk, &copy.dir, CHECKPOINT_FILE, checkpoint).await.at(&copy.dir)?;
         folder::write_identity(disk, &copy.dir, self.identity()).await?;
-        let named = copy.dir.with_file_name(self.dir.file_name().unwrap_or_default());
+        let leaving = Identity { is_leaving: true, ..self.identity() };
+        folder::write_identity(disk, &self.dir, leaving).await?;
         disk.rename(&copy.dir, &named).await.at(&named)?;
         Ok(named)
     }

@@ -8,7 +8,7 @@ use super::Log;
 use crate::{
     Disk, FileCache, LogSettings, LogState, OpenMode, PartitionId, StorageError,
     error::AtPath,
-    folder,
+    folder::{self, Identity},
     journal::Entry,
     names::{self, CHECKPOINT_FILE, FileKind},
     read_whole,
@@ -50,17 +50,19 @@ impl<D: Disk> Log<D> {
         now_ms: i64,
     ) -> Result<Self, StorageError> {
         let log = Self::new(files, dir, id, settings, 0);
-        let Some(identity) =
+        let Some(mut identity) =
             folder::identity(log.disk(), &log.dir).await?.filter(|identity| identity.id == id)
         else {
             return Err(StorageError::Foreign { path: log.dir });
         };
+        if identity.is_leaving {
+            // It is about to take records again, so from now on it must outrank its copy.
+            identity = Identity { id, generation: identity.generation + 1, is_leaving: false };
+            folder::write_identity(log.disk(), &log.dir, identity).await?;
+        }
         log.has_folder.set(true);
         match log.recover(identity.generation, last_stop, now_ms).await {
-            Ok(()) => {
-                log.keep_up_with_copies(identity).await;
-                Ok(log)
-            }
+            Ok(()) => Ok(log),
             Err(error) => {
                 log.close().await;
                 Err(error)
@@ -105,6 +107,7 @@ impl<D: Disk> Log<D> {
             }
             Err(error) => return Err(error),
         }
+        self.with(|state| state.generation = state.generation.max(generation));
         let is_suspect = last_stop == LastStop::Killed && self.finds_sync_note().await?;
         self.scan_tail(&listing, may_cut_from, gaps_below, is_suspect, now_ms).await?;
         if last_stop == LastStop::Unknown || is_suspect {

@@ -4,8 +4,7 @@ use corelane_protocol::Offset;
 
 use super::Log;
 use crate::{
-    Disk, OpenMode, StorageError,
-    folder::{self, Identity},
+    Disk, OpenMode, StorageError, folder,
     names::FileKind,
     state::{index::PAGE_BYTES, segment::RESERVE_FROM_BYTES},
 };
@@ -30,9 +29,7 @@ impl<D: Disk> Log<D> {
     /// Segments are written in order, so a file exists only once those before it are complete.
     pub(super) async fn write_records(&self, base_offset: Offset) -> Result<(), StorageError> {
         if !self.has_folder.get() {
-            let identity =
-                Identity { id: self.id, generation: self.with(|state| state.generation) };
-            folder::create(self.disk(), &self.dir, identity, base_offset).await?;
+            folder::create(self.disk(), &self.dir, self.identity(), base_offset).await?;
             self.has_folder.set(true);
         }
         let has_file = self.with_segment(base_offset, |segment| segment.has_file)?;

@@ -42,13 +42,13 @@ fn throttled(script: impl AsyncFn(&Run, PartitionKey)) {
 }
 
 impl Run {
-    async fn start_move(&self, node: i32, key: &PartitionKey, path: &str) {
+    pub(super) async fn start_move(&self, node: i32, key: &PartitionKey, path: &str) {
         let code = move_replica(&mut self.cluster.client(), node, key, path).await;
         assert_eq!(code, Some(ErrorCode::NONE));
     }
 
     /// Waits until no move is under way, and returns the one folder that has the replica.
-    async fn folder_at_rest(&self, node: i32) -> String {
+    pub(super) async fn folder_at_rest(&self, node: i32) -> String {
         let (mut client, host) = (self.cluster.client(), self.cluster.host(node));
         let watch = async {
             loop {
@@ -154,28 +154,5 @@ fn a_move_ends_when_it_is_cancelled_or_its_destination_fills_or_fails() {
             host.disk().heal();
             run.sleep(Duration::from_secs(2)).await;
         }
-    });
-}
-
-#[test]
-fn a_finished_copy_on_a_disk_that_was_away_does_not_replace_an_original_that_has_grown_since() {
-    throttled(async |run, key| {
-        let host = run.cluster.host(1);
-        run.start_move(1, &key, "/more").await;
-        while !host.disk().exists("/more/t-0") {
-            run.sleep(Duration::from_micros(200)).await;
-        }
-        host.kill();
-        host.disk().fail(DiskFault::Read, "/more");
-        run.settled().await;
-        run.stop(1).await;
-        host.disk().heal();
-
-        run.cluster.start(1);
-
-        run.sleep(Duration::from_secs(1)).await;
-        let errors = run.cluster.take_errors();
-        assert!(errors[0].1.contains("hold the same partition"), "{errors:?}");
-        host.disk().remove("/more/t-0");
     });
 }

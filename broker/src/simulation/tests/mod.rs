@@ -3,6 +3,7 @@ mod core_moves;
 mod failed_disks;
 mod failover;
 mod full_disks;
+mod left_behind;
 mod log_dirs;
 mod log_model;
 mod logins;
