@@ -56,6 +56,12 @@ impl Partition {
         });
         sealed.and(Err(StorageError::Gone))
     }
+
+    /// Takes over what the log does not hold. The leader epoch goes on, and so must its passes.
+    pub(crate) fn succeed(&self, closed: &Self) {
+        let kept = closed.with(|state| (std::mem::take(&mut state.applicants), state.load));
+        self.with(|state| (state.applicants, state.load) = kept);
+    }
 }
 
 impl State {

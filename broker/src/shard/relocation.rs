@@ -257,6 +257,7 @@ impl Mover {
         }
         shard.host(id, opening, recovered);
         if let Ok(new) = shard.partition(id) {
+            new.succeed(&self.partition);
             self.partition = new;
         }
     }

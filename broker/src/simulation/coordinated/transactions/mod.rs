@@ -1,5 +1,6 @@
 //! Producers of both protocols write records and offsets in transactions, while others read them.
 
+mod folder_move;
 mod history;
 mod producer;
 mod reader;
