@@ -104,10 +104,14 @@ impl Scenario {
         if rng.bool() {
             scenario.workloads.push(|stage| shuffle_cores(stage).boxed_local());
         }
-        if scenario.settings[0].contains("/more") {
+        if scenario.has_two_log_dirs() {
             scenario.workloads.push(|stage| move_between_log_dirs(stage).boxed_local());
         }
         scenario
+    }
+
+    pub(super) fn has_two_log_dirs(&self) -> bool {
+        self.settings.iter().any(|setting| setting == "log.dirs=/data,/more")
     }
 
     /// Returns the hash of the run's trace.

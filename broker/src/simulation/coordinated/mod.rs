@@ -13,6 +13,7 @@ use super::{
     cluster::{SESSION_TIMEOUT, Shape, host_name},
     cores::shuffle_cores,
     faults::{Fault, Faults},
+    log_dirs::move_between_log_dirs,
     scenario::Scenario,
     stage::{Stage, Workload},
     topics::{TopicPlan, pick},
@@ -64,6 +65,9 @@ fn scenario(seed: u64, shape: Shape, workload: Workload, settings: &[String]) ->
     }
     if seed.is_multiple_of(2) {
         scenario.workloads.push(|stage| shuffle_cores(stage).boxed_local());
+    }
+    if scenario.has_two_log_dirs() {
+        scenario.workloads.push(|stage| move_between_log_dirs(stage).boxed_local());
     }
     scenario.settings.extend_from_slice(settings);
     scenario.settings.extend([

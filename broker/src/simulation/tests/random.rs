@@ -1,6 +1,11 @@
 //! Runs in which the seed decides everything.
 
-use crate::simulation::{cluster::Shape, scenario::Scenario, seeds::for_each_seed};
+use futures_util::FutureExt;
+
+use crate::simulation::{
+    cluster::Shape, cores::shuffle_cores, log_dirs::move_between_log_dirs, scenario::Scenario,
+    seeds::for_each_seed, topics::Compaction,
+};
 
 #[test]
 fn one_node_keeps_its_promises() {
@@ -18,6 +23,22 @@ fn larger_clusters_and_separate_roles_keep_their_promises() {
         [Shape::combined(5), Shape::separate(3, 1), Shape::separate(4, 1), Shape::separate(3, 3)];
     for_each_seed(0..40, |seed| {
         Scenario::draw(seed, shapes[seed as usize % shapes.len()].clone()).run();
+    });
+}
+
+/// Few of the other runs draw all of these at once.
+#[test]
+fn compaction_and_deletion_meet_every_kind_of_move() {
+    for_each_seed(0..4, |seed| {
+        let mut scenario = Scenario::draw(seed, Shape::combined(if seed % 2 == 0 { 1 } else { 3 }));
+        scenario.topics[0].compaction = Compaction::Prompt;
+        scenario.topics[1].compaction = Compaction::ByDirtyRatio;
+        scenario.topics[1].has_retention = true;
+        scenario.settings[0] = "log.dirs=/data,/more".to_owned();
+        scenario.settings.push("core.count=2\nlog.cleaner.backoff.ms=150".to_owned());
+        scenario.workloads.push(|stage| shuffle_cores(stage).boxed_local());
+        scenario.workloads.push(|stage| move_between_log_dirs(stage).boxed_local());
+        scenario.run();
     });
 }
 
