@@ -4,6 +4,9 @@ use std::{cell::Cell, time::Duration};
 
 use super::Instant;
 
+/// A core counts as serving for this long after other work than background work.
+const SERVING_LINGERS: Duration = Duration::from_millis(20);
+
 /// A core's totals since it started, and its gauges.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CoreLoad {
@@ -53,6 +56,7 @@ pub(super) struct Meter {
     pub background_share: Cell<f64>,
     /// `background` and `foreground_polls` when a rest was last worked out.
     last_paced: Cell<(Duration, u64)>,
+    serving_until: Cell<Instant>,
     rest_ends_at: Cell<Instant>,
 }
 
@@ -69,6 +73,7 @@ impl Meter {
             background: Cell::default(),
             background_share: Cell::new(1.0),
             last_paced: Cell::default(),
+            serving_until: Cell::default(),
             rest_ends_at: Cell::default(),
         }
     }
@@ -115,11 +120,15 @@ impl Meter {
         self.running.update(|label| Label { is_background: true, ..label });
     }
 
-    /// When background work may go on. It rests only for slices that kept other work waiting.
+    /// When background work may go on. It rests while the core is serving, also between two
+    /// requests: the kernel's workers need the same CPU to finish their writes.
     pub fn rest_until(&self, now: Instant) -> Instant {
         let (background, polls) = (self.background.get(), self.foreground_polls.get());
         let (background_before, polls_before) = self.last_paced.replace((background, polls));
         if polls > polls_before {
+            self.serving_until.set(now + SERVING_LINGERS);
+        }
+        if now < self.serving_until.get() {
             let share = self.background_share.get();
             let rest = (background - background_before).mul_f64((1.0 - share) / share);
             self.rest_ends_at.update(|at| at.max(now) + rest);
@@ -154,6 +163,11 @@ mod tests {
         work(&meter, cleaner, 10);
         assert_eq!(meter.rest_until(NOW.get()) - NOW.get(), Duration::from_millis(30));
         assert_eq!(meter.background.get(), Duration::from_millis(20));
+
+        work(&meter, cleaner, 1);
+        assert_eq!(meter.rest_until(NOW.get()) - NOW.get(), Duration::from_millis(32));
+        work(&meter, cleaner, 40);
+        assert!(meter.rest_until(NOW.get()) <= NOW.get());
     }
 
     #[test]

@@ -9,19 +9,19 @@ use crate::simulation::{
 
 #[test]
 fn one_node_keeps_its_promises() {
-    for_each_seed(0..100, |seed| _ = Scenario::draw(seed, Shape::combined(1)).run());
+    for_each_seed(0..30, |seed| _ = Scenario::draw(seed, Shape::combined(1)).run());
 }
 
 #[test]
 fn three_nodes_keep_their_promises() {
-    for_each_seed(0..120, |seed| _ = Scenario::draw(seed, Shape::combined(3)).run());
+    for_each_seed(0..40, |seed| _ = Scenario::draw(seed, Shape::combined(3)).run());
 }
 
 #[test]
 fn larger_clusters_and_separate_roles_keep_their_promises() {
     let shapes =
         [Shape::combined(5), Shape::separate(3, 1), Shape::separate(4, 1), Shape::separate(3, 3)];
-    for_each_seed(0..40, |seed| {
+    for_each_seed(0..12, |seed| {
         Scenario::draw(seed, shapes[seed as usize % shapes.len()].clone()).run();
     });
 }

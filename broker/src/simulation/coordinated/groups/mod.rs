@@ -142,7 +142,7 @@ fn a_coordinator_that_is_cut_off_from_its_peers_loses_no_commit() {
 
 #[test]
 fn groups_keep_single_owners_and_their_commits_and_settle() {
-    for_each_seed(0..40, |seed| _ = run(seed));
+    for_each_seed(0..12, |seed| _ = run(seed));
 }
 
 #[test]

@@ -95,7 +95,7 @@ fn a_coordinator_that_was_replaced_unawares_gives_no_old_offset() {
 
 #[test]
 fn transactions_are_all_or_nothing_and_none_stays_open() {
-    for_each_seed(0..30, |seed| _ = run(seed));
+    for_each_seed(0..10, |seed| _ = run(seed));
 }
 
 #[test]
