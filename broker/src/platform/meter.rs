@@ -116,6 +116,10 @@ impl Meter {
         self.running.update(|label| Label { name, ..label });
     }
 
+    pub fn is_running_background(&self) -> bool {
+        self.running.get().is_background
+    }
+
     pub fn mark_running_as_background(&self) {
         self.running.update(|label| Label { is_background: true, ..label });
     }

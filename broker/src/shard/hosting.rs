@@ -114,6 +114,8 @@ impl Shard {
             Duration::from_millis(self.node.config.log_retention_check_interval_ms as u64);
         loop {
             self.io.sleep(interval).await;
+            // Makes this a background task, whose files are removed in small steps.
+            self.io.pace().await;
             self.apply_retention().await;
         }
     }

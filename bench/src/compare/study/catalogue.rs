@@ -99,7 +99,7 @@ impl Study {
             Theme::BackgroundShare => (
                 &[ReplyP99Ms, CleanedMib],
                 None,
-                sweep("core.background.share", &["0.05", "0.2", "1"], &PROMPT_CHORES, done),
+                sweep("core.background.share", &["0.25", "0.05", "1"], &PROMPT_CHORES, done),
             ),
             Theme::Acls => (
                 &[BrokerCpuUsPerRequest],
@@ -117,7 +117,7 @@ impl Study {
             Theme::RingEntries => (
                 &[BrokerCpuUsPerRequest],
                 None,
-                plain_sweep("core.ring.entries", &["1024", "16", "4096"]),
+                plain_sweep("core.ring.entries", &["256", "16", "4096"]),
             ),
             Theme::Memory => (
                 &[MibPerS, BrokerCpuSPerGib, LoadedMib],

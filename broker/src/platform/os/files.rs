@@ -15,7 +15,7 @@ use bytes::Bytes;
 use corelane_storage::{DirEntry, OpenMode};
 use rustix::io::{ReadWriteFlags, pwritev2, retry_on_intr};
 
-use super::{Driver, Helpers, OsCore, checked, gather::Gather};
+use super::{Driver, Helpers, OsCore, checked, gather::Gather, gently};
 use crate::platform::Space;
 
 /// The most that is copied from the page cache between two looks at the turn's clock.
@@ -226,6 +226,14 @@ impl OsCore {
     }
 
     pub async fn sync(&self, file: &Arc<OpenFile>) -> io::Result<()> {
+        if self.is_in_background() {
+            let file = file.clone();
+            let prepare = move || {
+                gently::write_back(file.fd());
+                Ok(())
+            };
+            _ = self.off_core(prepare).await;
+        }
         let _permit = self.syncs.acquire(1).await;
         if let Driver::Ring(ring) = &self.driver {
             return ring.sync(file).await;
@@ -269,12 +277,28 @@ impl OsCore {
     }
 
     pub async fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.evict_if_in_background(to).await;
         let to = to.to_owned();
         self.off_core_at(from, move |from| fs::rename(from, to)).await
     }
 
     pub async fn remove_file(&self, path: &Path) -> io::Result<()> {
+        self.evict_if_in_background(path).await;
         self.off_core_at(path, |path| fs::remove_file(path)).await
+    }
+
+    fn is_in_background(&self) -> bool {
+        self.scheduler.tasks.meter.is_running_background()
+    }
+
+    async fn evict_if_in_background(&self, path: &Path) {
+        if self.is_in_background() {
+            let evict = |path: &Path| {
+                gently::evict(path);
+                Ok(())
+            };
+            _ = self.off_core_at(path, evict).await;
+        }
     }
 
     pub async fn remove_dir(&self, path: &Path) -> io::Result<()> {

@@ -11,6 +11,7 @@ mod cpus;
 mod epoll;
 mod files;
 mod gather;
+mod gently;
 mod helpers;
 mod host;
 mod net;
