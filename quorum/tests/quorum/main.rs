@@ -5,6 +5,7 @@ mod decisions;
 mod elections;
 mod formats;
 mod replication;
+mod stored_rules;
 
 use std::collections::BTreeMap;
 
