@@ -77,7 +77,7 @@ const GROUPS: &[(Reason, &str)] = &[
          config.providers config.providers.*",
     ),
     (
-        NotBuilt("the Streams rebalance protocol"),
+        NotBuilt("Streams rebalance protocol"),
         "group.streams.heartbeat.interval.ms group.streams.max.heartbeat.interval.ms
          group.streams.max.session.timeout.ms group.streams.max.size
          group.streams.max.standby.replicas group.streams.min.heartbeat.interval.ms
