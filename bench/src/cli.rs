@@ -8,10 +8,11 @@ use clap::{Args, Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::compare::{self, child, study};
-use crate::measure::{Plan, Subject, measure};
+use crate::measure::{Plan, Subject};
+use crate::rounds::measure;
 use crate::usage::Processes;
 use crate::warm_up::WarmUp;
-use crate::workload::{Name, Overrides, positive};
+use crate::workload::{Overrides, positive, select};
 use crate::{interrupt, report, tls};
 
 /// A load generator for Kafka-protocol clusters that checks every record.
@@ -53,7 +54,7 @@ enum Command {
 struct RunOptions {
     /// Workloads to run
     #[arg(value_name = "WORKLOAD", value_delimiter = ',', default_value = "16k")]
-    workloads: Vec<Name>,
+    workloads: Vec<String>,
     /// Brokers to ask for the rest of the cluster
     #[arg(
         long,
@@ -136,10 +137,14 @@ fn run(options: RunOptions, common: &Common) -> Result<()> {
         trusted.with_context(|| format!("cannot use {}", path.display()))?;
     }
     let is_encrypted = options.bootstrap_server.iter().all(|it| it.starts_with(tls::SCHEME));
-    let workloads = options.workloads.iter().map(|&name| {
-        ensure!(is_encrypted || !name.needs_tls(), "{name} needs addresses that start with tls://");
-        ensure!(!name.kills_a_node(), "{name} kills a broker, so only `compare` can run it");
-        common.overrides.apply(name)
+    let workloads = select(&options.workloads)?.into_iter().map(|workload| {
+        let name = &workload.name;
+        ensure!(is_encrypted || !workload.tls, "{name} needs addresses that start with tls://");
+        ensure!(
+            !workload.kind.kills_a_node(),
+            "{name} kills a broker, so only `compare` can run it"
+        );
+        common.overrides.apply(workload)
     });
     let workloads: Vec<_> = workloads.collect::<Result<_>>()?;
     let subject = Subject {

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::workload::Workload;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Metric {
     MibPerS,
@@ -29,6 +29,7 @@ pub enum Metric {
     EndToEndP50Ms,
     EndToEndP99Ms,
     EndToEndP999Ms,
+    BacklogP99Factor,
     SendDelayP99Ms,
     ResumeMs,
     StartUpMs,
@@ -62,6 +63,7 @@ impl Metric {
             Self::EndToEndP50Ms => "end to end p50, ms",
             Self::EndToEndP99Ms => "end to end p99, ms",
             Self::EndToEndP999Ms => "end to end p99.9, ms",
+            Self::BacklogP99Factor => "reply p99, with drain over without",
             Self::SendDelayP99Ms => "send delay p99, ms",
             Self::ResumeMs => "writes resume after, ms",
             Self::StartUpMs => "start-up, ms",
@@ -83,6 +85,15 @@ impl Metric {
             _ => Some(theirs / ours),
         }
     }
+}
+
+/// A time whose whole distribution is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Latency {
+    Reply,
+    EndToEnd,
+    Commit,
 }
 
 pub type Figures = BTreeMap<Metric, f64>;

@@ -12,12 +12,11 @@ use serde::Serialize;
 use crate::ballast::Ballast;
 use crate::cluster::Cluster;
 use crate::coordinated::{commits, settle, transactions};
-use crate::figures::{Figures, Metric, Outcome};
+use crate::figures::{Figures, Latency, Metric};
 use crate::load::{Load, Tally, Traffic};
-use crate::rounds::{self, AFTERMATH, Meter, Rounds};
+use crate::rounds::{AFTERMATH, Meter, Rounds};
 use crate::usage::Processes;
-use crate::warm_up::WarmUp;
-use crate::workload::{Name, Workload};
+use crate::workload::{Compression, Driver, Kind, Workload};
 use crate::{interrupt, progress};
 
 const MIB: f64 = (1 << 20) as f64;
@@ -70,7 +69,7 @@ impl TopicGuard {
         let name = format!("bench-{:08x}", RandomState::new().hash_one(()) as u32);
         let retention = ("retention.bytes".to_owned(), plan.round_bytes.max(GIB).to_string());
         let mut settings = BTreeMap::from([retention]);
-        settings.extend(workload.topic_settings.iter().cloned());
+        settings.extend(workload.topic_settings.clone());
         let mut cluster = Cluster::new(&subject.bootstrap);
         cluster.create_topic(&name, workload.partitions, workload.replicas, &settings)?;
         let mut guard = Self { name, cluster };
@@ -106,31 +105,25 @@ impl Topic {
     }
 }
 
-pub fn measure(
-    subject: &Subject,
-    workload: &Workload,
+/// Connects `workload` to the cluster, ready for its first round.
+pub fn open<'a>(
+    subject: &'a Subject,
+    workload: &'a Workload,
     plan: Plan,
-    warm_up: WarmUp,
-) -> Result<Outcome> {
-    let measure = match workload.name {
-        Name::Commits => commits::measure,
-        Name::Settle => settle::measure,
-        Name::Transactions => transactions::measure,
-        _ => measure_records,
-    };
-    measure(subject, workload, plan, warm_up)
-}
-
-fn measure_records(
-    subject: &Subject,
-    workload: &Workload,
-    plan: Plan,
-    warm_up: WarmUp,
-) -> Result<Outcome> {
-    let mut run = Run::new(subject, workload, plan)?;
-    let outcome = rounds::run(&mut run, subject, workload, plan, warm_up)?;
-    run.topic.map(|topic| topic.delete(subject)).transpose()?;
-    Ok(outcome)
+) -> Result<Box<dyn Rounds + 'a>> {
+    ensure!(
+        workload.driver == Driver::Own
+            && workload.compression == Compression::None
+            && workload.groups <= 1
+            && workload.backlog_mib == 0,
+        "the generator cannot make this load"
+    );
+    match workload.kind {
+        Kind::Commits => commits::open(subject, workload, plan),
+        Kind::Settle => settle::open(subject, workload, plan),
+        Kind::Transactions => transactions::open(subject, workload, plan),
+        _ => Ok(Box::new(Run::new(subject, workload, plan)?)),
+    }
 }
 
 pub struct Run<'a> {
@@ -140,6 +133,7 @@ pub struct Run<'a> {
     ballast: Option<Ballast>,
     topic: Option<Topic>,
     records_checked: u64,
+    latencies: Vec<(Latency, Histogram<u64>)>,
 }
 
 impl Rounds for Run<'_> {
@@ -150,13 +144,38 @@ impl Rounds for Run<'_> {
     fn records_checked(&self) -> u64 {
         self.records_checked
     }
+
+    fn take_latencies(&mut self) -> Vec<(Latency, Histogram<u64>)> {
+        std::mem::take(&mut self.latencies)
+    }
+
+    /// The kernel would write a large topic back in the middle of someone else's round.
+    fn make_way(&mut self) -> Result<()> {
+        let is_large = |topic: &Topic| topic.stored_bytes >= self.plan.round_bytes / 4;
+        match !self.workload.kind.only_reads() && self.topic.as_ref().is_some_and(is_large) {
+            true => self.close(),
+            false => Ok(()),
+        }
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.topic.take().map_or(Ok(()), |topic| topic.delete(self.subject))
+    }
 }
 
 impl<'a> Run<'a> {
     pub fn new(subject: &'a Subject, workload: &'a Workload, plan: Plan) -> Result<Self> {
         let ballast = subject.data_dirs.first().and_then(|dir| dir.parent());
         let ballast = ballast.map(|dir| Ballast::new(dir, plan.round_bytes)).transpose()?;
-        Ok(Self { subject, workload, plan, ballast, topic: None, records_checked: 0 })
+        Ok(Self {
+            subject,
+            workload,
+            plan,
+            ballast,
+            topic: None,
+            records_checked: 0,
+            latencies: Vec::new(),
+        })
     }
 
     pub fn plan(&self) -> Plan {
@@ -171,7 +190,7 @@ impl<'a> Run<'a> {
         at_start: impl FnOnce() -> Result<()>,
     ) -> Result<Figures> {
         progress::status(format_args!("{title}: preparing"));
-        let is_fetch = self.workload.name.only_reads();
+        let is_fetch = self.workload.kind.only_reads();
         let mut topic = self.take_topic(title, is_fetch)?;
         if let Some(ballast) = &mut self.ballast {
             ballast.refill()?;
@@ -186,7 +205,7 @@ impl<'a> Run<'a> {
             false => self.produce(&mut topic, title, rate, self.plan)?,
         }
         let elapsed = meter.elapsed();
-        if self.workload.live_consumer {
+        if self.workload.has_live_consumer() {
             topic.load.read_and_check()?;
         }
         let cpu = meter.finish()?;
@@ -202,6 +221,10 @@ impl<'a> Run<'a> {
         topic.load.read_and_check()?;
         self.records_checked += tally.fetched.records + topic.load.take_tally().fetched.records;
         self.topic = Some(topic);
+        self.latencies = vec![
+            (Latency::Reply, traffic.latency_ns.clone()),
+            (Latency::EndToEnd, tally.end_to_end_ns),
+        ];
         Ok(figures)
     }
 

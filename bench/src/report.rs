@@ -74,7 +74,7 @@ pub fn table(outcomes: &[Outcome]) -> Table {
             let spread = [median, values().fold(median, f64::min), values().fold(median, f64::max)];
             std::iter::once(metric.label().to_owned()).chain(spread.map(number)).collect()
         };
-        table.section(&outcome.workload.name.to_string(), outcome.median.iter().map(row));
+        table.section(&outcome.workload.name, outcome.median.iter().map(row));
     }
     table
 }

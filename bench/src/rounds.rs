@@ -3,9 +3,10 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use hdrhistogram::Histogram;
 
-use crate::figures::{Figures, Metric, Outcome, median};
-use crate::measure::{Plan, Subject};
+use crate::figures::{Figures, Latency, Metric, Outcome, median};
+use crate::measure::{Plan, Subject, open};
 use crate::usage::{Processes, own_cpu};
 use crate::warm_up::WarmUp;
 use crate::workload::Workload;
@@ -21,15 +22,30 @@ pub trait Rounds {
     fn round(&mut self, title: &str, rate: Option<u32>) -> Result<Figures>;
 
     fn records_checked(&self) -> u64;
+
+    /// The distributions of the last round, in nanoseconds.
+    fn take_latencies(&mut self) -> Vec<(Latency, Histogram<u64>)> {
+        Vec::new()
+    }
+
+    /// Called after a round, off the clock: drops what would burden another system's turn.
+    fn make_way(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Leaves the cluster as it was found, and waits for that.
+    fn close(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
-pub fn run(
-    rounds: &mut impl Rounds,
+pub fn measure(
     subject: &Subject,
     workload: &Workload,
     plan: Plan,
     warm_up: WarmUp,
 ) -> Result<Outcome> {
+    let mut rounds = open(subject, workload, plan)?;
     let mut round = |title: String, rate| {
         let title = format!("{} {} {title}", subject.label, workload.name);
         progress::status(format_args!("{title}: running"));
@@ -60,6 +76,7 @@ pub fn run(
         progress::note("The cost fell again, so those rounds count as warm-up");
         warm_up_rounds.extend(measured);
     };
+    rounds.close()?;
     Ok(Outcome {
         workload: workload.clone(),
         median: median(&measured),

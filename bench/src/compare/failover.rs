@@ -9,7 +9,7 @@ use crate::cluster::{Cluster, by_leader};
 use crate::figures::{Figures, Metric, Outcome, median};
 use crate::load::Load;
 use crate::measure::{Plan, Topic};
-use crate::workload::{Name, Workload};
+use crate::workload::{Kind, Workload};
 use crate::{progress, report};
 
 /// Kafka needs half a minute for each round.
@@ -74,7 +74,7 @@ fn run_for(load: &mut Load, time: Duration) -> Result<()> {
 fn choose_victim(cluster: &mut Cluster, topic: &str, workload: &Workload) -> Result<String> {
     let controller_id = cluster.active_controller()?;
     let controller = cluster.brokers()?.get(&controller_id).cloned();
-    let wants_controller = workload.name == Name::FailoverController;
+    let wants_controller = workload.kind == Kind::FailoverController;
     let placements = cluster.placements(topic, workload.partitions)?;
     let mut leaders = by_leader(&placements).into_keys();
     let victim =

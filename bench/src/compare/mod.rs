@@ -19,9 +19,9 @@ use self::results::{Comparison, SystemRun};
 use crate::cli::Common;
 use crate::figures::{Figures, Metric};
 use crate::kafka::{self, KafkaJars};
-use crate::measure::measure;
+use crate::rounds::measure;
 use crate::warm_up::WarmUp;
-use crate::workload::{Name, Workload, key_value};
+use crate::workload::{Workload, key_value, select};
 use crate::{interrupt, progress, report};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -34,7 +34,7 @@ enum System {
 pub struct Options {
     /// Workloads to run [default: all that need one node]
     #[arg(value_name = "WORKLOAD", value_delimiter = ',')]
-    workloads: Vec<Name>,
+    workloads: Vec<String>,
     /// Run all the workloads that need three nodes instead
     #[arg(long, conflicts_with = "workloads")]
     three_nodes: bool,
@@ -66,11 +66,11 @@ struct Host {
 }
 
 impl Options {
-    fn names(&self) -> &[Name] {
+    fn select(&self) -> Result<Vec<Workload>> {
         match (self.workloads.is_empty(), self.three_nodes) {
-            (false, _) => &self.workloads,
-            (true, true) => &Name::THREE_NODES,
-            (true, false) => &Name::SINGLE_NODE,
+            (false, _) => select(&self.workloads),
+            (true, true) => select(&["three-nodes"]),
+            (true, false) => select(&["one-node"]),
         }
     }
 
@@ -110,13 +110,9 @@ impl Host {
 
 pub fn run(options: &Options, common: &Common) -> Result<()> {
     let mut by_cluster = BTreeMap::<(bool, usize), Vec<Workload>>::new();
-    for &name in options.names() {
-        let workload = common.overrides.apply(name)?;
-        ensure!(
-            !name.kills_a_node() || (workload.replicas >= 3 && workload.idempotent),
-            "{name} needs idempotent producers and at least 3 replicas"
-        );
-        by_cluster.entry((name.needs_tls(), workload.replicas)).or_default().push(workload);
+    for workload in options.select()? {
+        let workload = common.overrides.apply(workload)?;
+        by_cluster.entry((workload.tls, workload.replicas)).or_default().push(workload);
     }
     let (corelane, kafka) = (options.program(System::Corelane)?, options.program(System::Kafka)?);
     let (host, parent_dir) = (&options.host, &options.host.enter()?);
@@ -152,7 +148,7 @@ fn run_system(
     });
     let run = start_at_rest(&mut nodes).and_then(|at_rest| {
         let outcome = |workload: &Workload| {
-            let outcome = match workload.name.kills_a_node() {
+            let outcome = match workload.kind.kills_a_node() {
                 true => failover::measure(&mut nodes, workload, common.plan()),
                 false => measure(&nodes.subject(), workload, common.plan(), warm_up),
             };

@@ -6,25 +6,6 @@ use serde::Serialize;
 
 use crate::figures::{Figures, Metric, Outcome};
 use crate::report::{Table, number};
-use crate::workload::Name;
-
-/// How many times better than Kafka Corelane aims to be, on one CPU.
-fn workload_targets(name: Name) -> &'static [(Metric, f64)] {
-    match name {
-        Name::Tiny | Name::Batch16k => &[(Metric::BrokerCpuSPerGib, 3.0)],
-        Name::Keyed | Name::Replicated => &[(Metric::BrokerCpuSPerGib, 5.0)],
-        Name::Batch1m | Name::Synced | Name::TlsIngest | Name::TlsFetch => {
-            &[(Metric::BrokerCpuSPerGib, 2.0)]
-        }
-        Name::Fetch => &[(Metric::BrokerCpuSPerGib, 1.0)],
-        Name::Latency => &[(Metric::ReplyP99Ms, 4.0)],
-        Name::Commits => &[(Metric::BrokerCpuUsPerCommit, 3.0)],
-        Name::Settle => &[(Metric::ClassicSettlingMs, 1.0), (Metric::ConsumerSettlingMs, 1.0)],
-        Name::Transactions => &[(Metric::CommitP50Ms, 2.0), (Metric::BrokerCpuUsPerCommit, 3.0)],
-        Name::ReplicatedLatency => &[(Metric::ReplyP99Ms, 3.0)],
-        Name::Failover | Name::FailoverController => &[(Metric::ResumeMs, 10.0)],
-    }
-}
 
 const SINGLE_NODE_TARGETS: [(Metric, f64); 2] =
     [(Metric::StartUpMs, 20.0), (Metric::IdleMib, 10.0)];
@@ -72,10 +53,10 @@ impl Comparison {
         let mut all = rows(&section, systems.map(|run| Some(&run?.at_rest)), targets);
         for (nth, outcome) in self.runs().take(1).flat_map(|run| &run.workloads).enumerate() {
             let workload = &outcome.workload;
-            let targets =
-                (with_targets && workload.is_as_named()).then(|| workload_targets(workload.name));
+            let targets = workload.targets.clone().into_iter().filter(|_| with_targets);
+            let targets: Vec<_> = targets.collect();
             let figures = systems.map(|run| Some(&run?.workloads.get(nth)?.median));
-            all.extend(rows(&workload.name.to_string(), figures, targets.unwrap_or_default()));
+            all.extend(rows(&workload.name, figures, &targets));
         }
         all
     }
@@ -140,20 +121,20 @@ mod tests {
 
     #[test]
     fn more_throughput_and_less_cpu_both_give_ratios_above_one() {
-        let rows = compare(&Workload::named(Name::Tiny), 30.0);
-        assert_eq!(rows.iter().map(|row| row.ratio).collect::<Vec<_>>(), [Some(2.0), Some(3.0)]);
+        let rows = compare(&Workload::named("tiny"), 60.0);
+        assert_eq!(rows.iter().map(|row| row.ratio).collect::<Vec<_>>(), [Some(2.0), Some(6.0)]);
         assert_eq!(targets_line(&rows).unwrap(), "1 of 1 targets met.");
     }
 
     #[test]
     fn a_ratio_just_under_its_target_is_shown_as_missed() {
-        let table = table(&compare(&Workload::named(Name::Tiny), 29.99)).to_string();
-        assert!(table.contains("3: MISSED"), "{table}");
+        let table = table(&compare(&Workload::named("tiny"), 59.99)).to_string();
+        assert!(table.contains("6: MISSED"), "{table}");
     }
 
     #[test]
     fn a_changed_workload_is_held_against_no_target() {
-        let changed = Workload { connections: 1, ..Workload::named(Name::Tiny) };
+        let changed = Workload { targets: Figures::new(), ..Workload::named("tiny") };
         assert_eq!(targets_line(&compare(&changed, 90.0)), None);
     }
 }

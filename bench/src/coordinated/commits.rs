@@ -3,26 +3,25 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use hdrhistogram::Histogram;
 
 use super::member::{Group, Member};
 use super::{commit_figures, in_parallel};
 use crate::cluster::Cluster;
-use crate::figures::{Figures, Outcome};
+use crate::figures::{Figures, Latency};
 use crate::interrupt;
 use crate::load::histogram;
 use crate::measure::{Plan, Subject, TopicGuard};
-use crate::rounds::{self, Meter, Rounds};
-use crate::warm_up::WarmUp;
+use crate::rounds::{Meter, Rounds};
 use crate::workload::{GroupProtocol, Workload};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
 
-pub fn measure(
-    subject: &Subject,
-    workload: &Workload,
+pub fn open<'a>(
+    subject: &'a Subject,
+    workload: &'a Workload,
     plan: Plan,
-    warm_up: WarmUp,
-) -> Result<Outcome> {
+) -> Result<Box<dyn Rounds + 'a>> {
     let topic = TopicGuard::create(subject, workload, plan)?;
     let mut cluster = Cluster::new(&subject.bootstrap);
     let protocol = workload.group.unwrap_or(GroupProtocol::Consumer);
@@ -41,10 +40,14 @@ pub fn measure(
         last_heartbeat: Instant::now(),
     };
     let committers = members.into_iter().map(committer).collect();
-    let mut commits = Commits { subject, plan, committers, offsets_checked: 0 };
-    let outcome = rounds::run(&mut commits, subject, workload, plan, warm_up)?;
-    commits.committers.iter_mut().try_for_each(|committer| committer.member.leave())?;
-    Ok(outcome)
+    Ok(Box::new(Commits {
+        subject,
+        plan,
+        committers,
+        offsets_checked: 0,
+        latency_ns: None,
+        _topic: topic,
+    }))
 }
 
 struct Committer {
@@ -80,6 +83,8 @@ struct Commits<'a> {
     plan: Plan,
     committers: Vec<Committer>,
     offsets_checked: u64,
+    latency_ns: Option<Histogram<u64>>,
+    _topic: TopicGuard,
 }
 
 impl Rounds for Commits<'_> {
@@ -105,10 +110,19 @@ impl Rounds for Commits<'_> {
             committer.check()?;
             self.offsets_checked += committer.partitions as u64;
         }
+        self.latency_ns = Some(latency_ns);
         Ok(figures)
     }
 
     fn records_checked(&self) -> u64 {
         self.offsets_checked
+    }
+
+    fn take_latencies(&mut self) -> Vec<(Latency, Histogram<u64>)> {
+        self.latency_ns.take().map(|times| (Latency::Commit, times)).into_iter().collect()
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.committers.iter_mut().try_for_each(|committer| committer.member.leave())
     }
 }

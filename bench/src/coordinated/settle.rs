@@ -9,34 +9,31 @@ use super::in_parallel;
 use super::ledger::Ledger;
 use super::member::{Group, Member, Next};
 use crate::cluster::Cluster;
-use crate::figures::{Figures, Metric, Outcome, median};
+use crate::figures::{Figures, Metric, median};
 use crate::interrupt;
 use crate::measure::{Plan, Subject, TopicGuard};
-use crate::rounds::{self, Meter, Rounds};
-use crate::warm_up::WarmUp;
+use crate::rounds::{Meter, Rounds};
 use crate::workload::{GroupProtocol, Workload};
 
 /// Far below the usual seconds, which would hide the coordinator's work behind the members' sleep.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(50);
 const PATIENCE: Duration = Duration::from_secs(60);
 
-pub fn measure(
-    subject: &Subject,
-    workload: &Workload,
+pub fn open<'a>(
+    subject: &'a Subject,
+    workload: &'a Workload,
     plan: Plan,
-    warm_up: WarmUp,
-) -> Result<Outcome> {
+) -> Result<Box<dyn Rounds + 'a>> {
     let topic = TopicGuard::create(subject, workload, plan)?;
     let cluster = Cluster::new(&subject.bootstrap);
-    let mut settle = Settle { subject, workload, plan, topic: &topic.name, cluster, groups: 0 };
-    rounds::run(&mut settle, subject, workload, plan, warm_up)
+    Ok(Box::new(Settle { subject, workload, plan, topic, cluster, groups: 0 }))
 }
 
 struct Settle<'a> {
     subject: &'a Subject,
     workload: &'a Workload,
     plan: Plan,
-    topic: &'a str,
+    topic: TopicGuard,
     cluster: Cluster,
     groups: u32,
 }
@@ -73,8 +70,8 @@ impl Settle<'_> {
     fn fill_a_group(&mut self, protocol: GroupProtocol) -> Result<Duration> {
         self.groups += 1;
         let Workload { connections: count, partitions, .. } = *self.workload;
-        let id = format!("{}-{}", self.topic, self.groups);
-        let group = Group::find(&mut self.cluster, &id, protocol, (self.topic, partitions))?;
+        let id = format!("{}-{}", self.topic.name, self.groups);
+        let group = Group::find(&mut self.cluster, &id, protocol, (&self.topic.name, partitions))?;
         let mut members: Vec<_> =
             (0..count).map(|_| Member::connect(&group)).collect::<Result<_>>()?;
         // Without a member to take partitions from, the time would depend on who happens to be first.

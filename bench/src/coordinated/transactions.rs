@@ -10,17 +10,17 @@ use corelane_protocol::messages::produce::{
     PartitionProduceData, ProduceRequest, TopicProduceData,
 };
 use corelane_protocol::{ErrorCode, Str};
+use hdrhistogram::Histogram;
 
 use super::committed_reader::CommittedReader;
 use super::{RETRY_PAUSE, commit_figures, in_parallel, is_starting};
 use crate::check::{Faults, Stamp, Written};
 use crate::cluster::{Cluster, CoordinatorOf, REQUEST_TIMEOUT_MS};
-use crate::figures::{Figures, Metric, Outcome};
+use crate::figures::{Figures, Latency, Metric};
 use crate::interrupt::{self, wait_for};
 use crate::load::histogram;
 use crate::measure::{Plan, Subject, TopicGuard, percentiles_ms};
-use crate::rounds::{self, Meter, Rounds};
-use crate::warm_up::WarmUp;
+use crate::rounds::{Meter, Rounds};
 use crate::workload::{Acks, Workload};
 
 const TRANSACTION_TIMEOUT_MS: i32 = 60_000;
@@ -29,31 +29,32 @@ const BACKOFF: Duration = Duration::from_millis(1);
 /// Lets every producer's thread start before the first transaction is due.
 const HEAD_START: Duration = Duration::from_millis(5);
 
-pub fn measure(
-    subject: &Subject,
-    workload: &Workload,
+pub fn open<'a>(
+    subject: &'a Subject,
+    workload: &'a Workload,
     plan: Plan,
-    warm_up: WarmUp,
-) -> Result<Outcome> {
+) -> Result<Box<dyn Rounds + 'a>> {
     let topic = TopicGuard::create(subject, workload, plan)?;
     let connect = |nth| Producer::connect(subject, workload, &topic.name, nth as u32);
     let mut transactions = Transactions {
         subject,
         plan,
-        topic: &topic.name,
         producers: (0..workload.connections).map(connect).collect::<Result<_>>()?,
         reader: CommittedReader::new(workload.connections, workload.partitions),
+        latency_ns: None,
+        topic,
     };
     transactions.abort_and_check()?;
-    rounds::run(&mut transactions, subject, workload, plan, warm_up)
+    Ok(Box::new(transactions))
 }
 
 struct Transactions<'a> {
     subject: &'a Subject,
     plan: Plan,
-    topic: &'a str,
     producers: Vec<Producer>,
     reader: CommittedReader,
+    latency_ns: Option<Histogram<u64>>,
+    topic: TopicGuard,
 }
 
 impl Rounds for Transactions<'_> {
@@ -82,11 +83,16 @@ impl Rounds for Transactions<'_> {
         let [_, p99, _] = percentiles_ms(&send_delay_ns);
         figures.extend(rate.map(|_| (Metric::SendDelayP99Ms, p99)));
         self.abort_and_check()?;
+        self.latency_ns = Some(latency_ns);
         Ok(figures)
     }
 
     fn records_checked(&self) -> u64 {
         self.reader.records
+    }
+
+    fn take_latencies(&mut self) -> Vec<(Latency, Histogram<u64>)> {
+        self.latency_ns.take().map(|times| (Latency::Commit, times)).into_iter().collect()
     }
 }
 
@@ -96,7 +102,7 @@ impl Transactions<'_> {
         in_parallel(&mut self.producers, |_, producer| producer.transact(b"aborted", false))?;
         let mut cluster = Cluster::new(&self.subject.bootstrap);
         wait_for("the last stable offsets to reach the ends", RETRY_PAUSE, || {
-            Ok(self.reader.read(&mut cluster, self.topic)?.then_some(()))
+            Ok(self.reader.read(&mut cluster, &self.topic.name)?.then_some(()))
         })?;
         let faults = self.reader.checker.verdict(self.producers.iter().map(Producer::written));
         ensure!(faults == Faults::default(), "the records read back are wrong: {faults}");

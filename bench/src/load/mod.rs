@@ -162,7 +162,7 @@ impl Load {
         for (nth, lane) in (0..).zip(connected.chain(&mut self.unconnected)) {
             lane.start_at(now_ns + nth * stagger_ns);
         }
-        if self.workload.live_consumer {
+        if self.workload.has_live_consumer() {
             self.reading = Reading::Live;
         }
         self.send_everywhere()
@@ -242,7 +242,7 @@ impl Load {
 
     fn read_up_to(&mut self, ends: Vec<i64>) -> Result<()> {
         self.last_progress_ns = self.clock.now_ns();
-        if !self.workload.live_consumer {
+        if !self.workload.has_live_consumer() {
             self.reading = Reading::UpTo(ends.clone());
         }
         self.send_everywhere()?;

@@ -160,15 +160,13 @@ mod tests {
     use corelane_protocol::{Message, RequestHeader};
 
     use super::*;
-    use crate::workload::Name;
 
     #[test]
     fn a_frame_patched_twice_decodes_to_valid_batches_with_the_latest_stamps() {
         let producer_id = ProducerId { id: 9, epoch: 2 };
         let stamp = |partition, sequence| Stamp { producer: 3, partition, sequence, due_ns: 77 };
         for (record_bytes, version) in [(24, 3), (24, 9), (1000, 8), (1000, 9), (9000, 9)] {
-            let shape =
-                Workload { record_bytes, records_per_batch: 2, ..Workload::named(Name::Tiny) };
+            let shape = Workload { record_bytes, records_per_batch: 2, ..Workload::named("tiny") };
             let template = Template::new(&shape, "orders", 3, version);
             let mut frame = template.frame().to_vec();
             let mut partitions = 0..;

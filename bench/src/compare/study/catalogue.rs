@@ -7,7 +7,7 @@ use clap::ValueEnum;
 
 use super::acls::AUTHORIZER;
 use crate::figures::Metric::{self, *};
-use crate::workload::{Name, Overrides, Workload};
+use crate::workload::{Overrides, Workload};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Theme {
@@ -70,12 +70,12 @@ const QUICK_BALANCER: [(&str, &str); 2] =
 
 impl Study {
     pub fn of(theme: Theme, overrides: &Overrides) -> Result<Self> {
-        let workload = overrides.apply(match theme {
-            Theme::Cleaning | Theme::BackgroundShare | Theme::Spin => Name::Latency,
-            Theme::Acls | Theme::RingEntries | Theme::Skewed => Name::Tiny,
-            Theme::Memory => Name::Batch1m,
-            Theme::Cores => Name::Batch16k,
-        })?;
+        let workload = overrides.apply(Workload::named(match theme {
+            Theme::Cleaning | Theme::BackgroundShare | Theme::Spin => "latency",
+            Theme::Acls | Theme::RingEntries | Theme::Skewed => "tiny",
+            Theme::Memory => "1m",
+            Theme::Cores => "16k",
+        }))?;
         let arm = |label: &str, settings: &[(&str, &str)], beside| Arm {
             label: label.to_owned(),
             settings: settings.iter().map(|&(key, value)| (key.into(), value.into())).collect(),

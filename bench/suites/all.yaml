@@ -1,0 +1,4 @@
+description: Every built-in workload
+workloads:
+  - one-node
+  - three-nodes

@@ -1,0 +1,5 @@
+description: Groups and transactions
+workloads:
+  - commits
+  - settle
+  - transactions

@@ -1,0 +1,8 @@
+description: One batch of 16 × 1000 B a request
+record_bytes: 1000
+records_per_batch: 16
+connections: 4
+in_flight: 5
+partitions: 16
+targets:
+  broker_cpu_s_per_gib: 5

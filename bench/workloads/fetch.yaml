@@ -1,0 +1,9 @@
+description: Reads 8 partitions × 1 MiB a request from the page cache
+kind: fetch
+record_bytes: 1000
+records_per_batch: 16
+connections: 4
+in_flight: 5
+partitions: 8
+targets:
+  broker_cpu_s_per_gib: 1.3

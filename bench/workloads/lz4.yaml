@@ -1,0 +1,9 @@
+description: As 16k, compressed with lz4
+record_bytes: 1000
+records_per_batch: 16
+connections: 4
+in_flight: 5
+partitions: 16
+compression: lz4
+targets:
+  broker_cpu_s_per_gib: 2

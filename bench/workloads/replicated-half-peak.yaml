@@ -1,0 +1,14 @@
+description: Three replicas; 16 × 1000 B a request with a live consumer, at half of the baseline's peak rate
+record_bytes: 1000
+records_per_batch: 16
+connections: 16
+in_flight: 5
+partitions: 64
+rate: 50%
+groups: 1
+replicas: 3
+topic_settings:
+  min.insync.replicas: 2
+targets:
+  end_to_end_p99_ms: 10
+  end_to_end_p999_ms: 10

@@ -1,0 +1,7 @@
+description: One record of 100 B a request, on 50 connections
+record_bytes: 100
+connections: 50
+in_flight: 1
+partitions: 50
+targets:
+  broker_cpu_s_per_gib: 6
