@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::compare::{self, child, study};
+use crate::compare::{self, child, growth, study};
 use crate::measure::{Plan, Subject};
 use crate::rounds::measure;
 use crate::usage::Processes;
@@ -46,6 +46,8 @@ enum Command {
         #[command(flatten)]
         common: Common,
     },
+    /// Start Corelane with ever more partitions, clients, data and cores, and check its limits
+    Growth(growth::Options),
     #[command(name = child::SUBCOMMAND, hide = true)]
     Child(child::Options),
 }
@@ -118,6 +120,7 @@ pub fn main() -> Result<()> {
         Command::Study { options, common } => {
             prepare().and_then(|()| study::run(&options, &common))
         }
+        Command::Growth(options) => prepare().and_then(|()| growth::run(&options)),
         Command::Child(options) => child::become_broker(&options),
     }
 }

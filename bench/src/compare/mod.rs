@@ -2,6 +2,7 @@
 
 pub mod child;
 mod failover;
+pub mod growth;
 mod nodes;
 mod results;
 pub mod study;

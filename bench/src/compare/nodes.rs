@@ -171,7 +171,7 @@ impl Drop for Node {
 
 pub struct Nodes<'a> {
     program: &'a Program,
-    cpus: &'a Cpus,
+    cpus: Cpus,
     nodes: Vec<Node>,
     /// Declared after the nodes, so that it is removed once they are dead.
     _dir: TempDir,
@@ -179,7 +179,7 @@ pub struct Nodes<'a> {
 
 impl<'a> Nodes<'a> {
     /// Writes the settings and, for Kafka, formats the folders.
-    pub fn prepare(program: &'a Program, setup: &Setup<'a>, count: usize) -> Result<Self> {
+    pub fn prepare(program: &'a Program, setup: &Setup<'_>, count: usize) -> Result<Self> {
         let parent = std::path::absolute(setup.parent_dir)?;
         let dir = TempDir::with_prefix_in("corelane-bench-", &parent)
             .with_context(|| format!("cannot make a folder in {}", parent.display()))?;
@@ -203,7 +203,7 @@ impl<'a> Nodes<'a> {
             }
             program.format(&node.properties_file())?;
         }
-        Ok(Self { program, cpus: setup.cpus, nodes, _dir: dir })
+        Ok(Self { program, cpus: setup.cpus.clone(), nodes, _dir: dir })
     }
 
     /// Starts the nodes that are not running, and says how long it took until each node's
@@ -211,7 +211,7 @@ impl<'a> Nodes<'a> {
     pub fn start(&mut self) -> Result<Duration> {
         let started = Instant::now();
         for node in self.nodes.iter_mut().filter(|node| node.process.is_none()) {
-            node.spawn(self.program, self.cpus)?;
+            node.spawn(self.program, &self.cpus)?;
         }
         let count = self.nodes.len();
         for index in 0..count {
@@ -237,6 +237,15 @@ impl<'a> Nodes<'a> {
     pub fn restart(&mut self, address: &str) -> Result<()> {
         self.nodes.iter_mut().filter(|node| node.address == address).try_for_each(Node::kill)?;
         self.start().map(drop)
+    }
+
+    /// Sends `signal` to all nodes, and waits for them to be gone.
+    pub fn end(&mut self, signal: rustix::process::Signal) -> Result<()> {
+        for mut process in self.nodes.iter_mut().filter_map(|node| node.process.take()) {
+            rustix::process::kill_process(rustix::process::Pid::from_child(&process), signal)?;
+            process.wait()?;
+        }
+        Ok(())
     }
 
     pub fn subject(&self) -> Subject {

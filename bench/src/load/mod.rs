@@ -18,6 +18,7 @@ use mio::{Events, Token};
 use self::consumer::{Consumer, History};
 use self::lane::{Lane, Schedule, plan_lanes};
 use self::producer::Producer;
+pub use self::socket::Socket;
 use self::tally::Clock;
 pub use self::tally::{Tally, Traffic, histogram};
 use self::template::ProducerId;

@@ -1,6 +1,7 @@
 //! Tests of the `corelane-bench` binary.
 
 mod compare;
+mod growth;
 mod mock_broker;
 mod run;
 

@@ -53,6 +53,8 @@ pub struct Arm {
     pub settings: Vec<(String, String)>,
     pub workload: Workload,
     pub beside: Beside,
+    /// Whether the study's limit holds for it.
+    pub is_judged: bool,
 }
 
 pub struct Study {
@@ -81,6 +83,7 @@ impl Study {
             settings: settings.iter().map(|&(key, value)| (key.into(), value.into())).collect(),
             workload: workload.clone(),
             beside,
+            is_judged: true,
         };
         let sweep = |key: &str, values: &[&str], common: &[(&str, &str)], beside| {
             let each = values.iter().map(|&value| {
@@ -129,11 +132,11 @@ impl Study {
                 None,
                 sweep("core.balance.enable", &["false", "true"], &QUICK_BALANCER, Beside::Skew),
             ),
-            Theme::Cores => (
-                &[BrokerCpuSPerGib, MibPerS],
-                None,
-                plain_sweep("core.count", &["1", "2", "4", "8"]),
-            ),
+            Theme::Cores => {
+                let mut arms = plain_sweep("core.count", &["1", "2", "4", "8"]);
+                arms[3].is_judged = false;
+                (&[BrokerCpuSPerGib, MibPerS], Some(1.3), arms)
+            }
         };
         Ok(Self { metrics, limit, arms })
     }

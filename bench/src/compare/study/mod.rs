@@ -126,7 +126,8 @@ fn rows(study: &Study, results: &[ArmResult]) -> Vec<Vec<String>> {
     for metric in study.metrics {
         for (nth, arm) in results.iter().enumerate() {
             let ratio = arm.over_first.get(metric).copied().filter(|_| nth > 0);
-            let limit = study.limit.filter(|_| *metric == study.metrics[0]);
+            let limit =
+                study.limit.filter(|_| *metric == study.metrics[0] && study.arms[nth].is_judged);
             let verdict = limit.zip(ratio).map(|(limit, ratio)| {
                 format!("{limit}: {}", if ratio <= limit { "met" } else { "MISSED" })
             });
