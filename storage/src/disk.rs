@@ -42,6 +42,15 @@ pub trait Disk: Clone + 'static {
         position: u64,
         pieces: Vec<Bytes>,
     ) -> io::Result<()>;
+    /// As `write_at`, for a small write that clients wait for, to pages that are likely in memory.
+    async fn write_promptly_at(
+        &self,
+        file: &Self::File,
+        position: u64,
+        pieces: Vec<Bytes>,
+    ) -> io::Result<()> {
+        self.write_at(file, position, pieces).await
+    }
     /// As `write_at`, and these bytes also survive power loss once it returns.
     async fn write_synced_at(
         &self,

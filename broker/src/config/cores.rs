@@ -45,6 +45,11 @@ impl Config {
         }
     }
 
+    /// With several folders, those that work must go on while one hangs.
+    pub(crate) fn writes_inline(&self) -> bool {
+        self.cores.inline_writes.unwrap_or(self.log_dirs.len() == 1)
+    }
+
     /// The key that gives a core this setting.
     pub(crate) fn core_key(&self, index: usize, setting: &str) -> String {
         match self.own_core_value(index, setting) {
@@ -152,6 +157,13 @@ pub(super) fn check(config: &Config, warnings: &mut Vec<String>) -> Result<(), C
 mod tests {
     use super::*;
     use crate::config::SettingsFile;
+
+    #[test]
+    fn cores_write_inline_with_one_log_folder_unless_told_otherwise() {
+        let inline = |text| Config::from_text(text).unwrap().writes_inline();
+        assert!(inline("log.dirs=/a") && !inline("log.dirs=/a\ncore.inline.writes=false"));
+        assert!(!inline("log.dirs=/a,/b") && inline("log.dirs=/a,/b\ncore.inline.writes=true"));
+    }
 
     #[test]
     fn a_cores_own_value_beats_the_one_for_all_cores() {

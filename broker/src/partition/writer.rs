@@ -8,12 +8,10 @@ use corelane_storage::{StorageError, journal::Durability};
 use super::{Health, Partition, State, unstored::Route};
 use crate::{disks::DirState, platform::prefetch};
 
-/// From this size on, a write of its own costs less than the journal's extra copy.
-const DIRECT_FROM_BYTES: usize = 8 * 1024;
 /// From this size on, a sync of its own costs less than writing the batch to the disk twice.
 const DIRECT_SYNC_FROM_BYTES: usize = 512 * 1024;
 /// Journalled batches go to their segment once this much has gathered, or after `LINGER`.
-const GATHER_BYTES: usize = 64 * 1024;
+const GATHER_BYTES: usize = 256 * 1024;
 const PREFETCH_BYTES: usize = 1024;
 const LINGER: Duration = Duration::from_secs(1);
 pub(super) const RETRY_AFTER: Duration = Duration::from_millis(500);
@@ -37,7 +35,7 @@ impl Partition {
         let (durability, direct_from_bytes) =
             match state.records_since_sync >= state.config.flush_messages {
                 true => (Durability::Synced, DIRECT_SYNC_FROM_BYTES),
-                false => (Durability::Written, DIRECT_FROM_BYTES),
+                false => (Durability::Written, self.store.core.config.cores.direct_batch_bytes),
             };
         if durability == Durability::Synced {
             state.records_since_sync = 0;

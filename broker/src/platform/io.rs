@@ -145,6 +145,11 @@ impl Io {
         on_backend!(self, core => core.set_spin(spin));
     }
 
+    /// Whether the core's own thread makes the writes of `write_promptly_at`, while they are quick.
+    pub fn set_inline_writes(&self, enabled: bool) {
+        on_backend!(self, core => core.set_inline_writes(enabled));
+    }
+
     /// The part of the core's time that tasks which `pace` themselves get while others have work.
     pub fn set_background_share(&self, share: f64) {
         self.scheduler().tasks.meter.background_share.set(share.clamp(0.01, 1.0));
@@ -306,6 +311,15 @@ impl Disk for Io {
 
     async fn write_at(&self, file: &File, position: u64, pieces: Vec<Bytes>) -> io::Result<()> {
         on_backend!(self, core => core.write_at(file.inner(), position, pieces, false).await)
+    }
+
+    async fn write_promptly_at(
+        &self,
+        file: &File,
+        position: u64,
+        pieces: Vec<Bytes>,
+    ) -> io::Result<()> {
+        on_backend!(self, core => core.write_promptly_at(file.inner(), position, pieces).await)
     }
 
     async fn write_synced_at(

@@ -29,6 +29,7 @@ impl Shard {
     pub(super) fn tune(&self, config: &Config) {
         let tuning = config.core(self.core.0);
         self.io.set_spin(tuning.spin);
+        self.io.set_inline_writes(config.writes_inline());
         self.io.set_background_share(tuning.background_share);
         self.connections.set_memory_budget(tuning.memory_bytes);
         self.fetch_memory.limit.set(tuning.memory_bytes / 2);

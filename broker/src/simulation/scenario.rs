@@ -89,6 +89,7 @@ impl Scenario {
         scenario.fault_count = rng.usize(3..=8);
         scenario.settings = vec![
             format!("log.dirs={}", pick(rng, &["/data", "/data", "/data,/more"])),
+            format!("core.direct.batch.bytes={}", pick(rng, &[1000, 8192, 65_536])),
             format!("core.journal.bytes={}", pick(rng, &[4096, 20_000, 1 << 24])),
             format!("log.flush.offset.checkpoint.interval.ms={}", pick(rng, &[500, 3000, 60_000])),
             format!(

@@ -139,7 +139,12 @@ impl BatchHeader {
     pub(super) fn seal(&mut self, body: &[u8]) {
         let length = Self::LEN - LENGTH_END + body.len();
         self.batch_length = i32::try_from(length).unwrap_or(i32::MAX);
-        self.crc = crc32c_append(crc32c(&self.to_bytes()[CRC_END..]), body);
+        self.crc = self.crc_of(body);
+    }
+
+    /// The checksum that this header must carry in front of `body`.
+    pub fn crc_of(&self, body: &[u8]) -> u32 {
+        crc32c_append(crc32c(&self.to_bytes()[CRC_END..]), body)
     }
 }
 

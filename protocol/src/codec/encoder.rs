@@ -80,7 +80,7 @@ impl Encoder {
         self.bytes[start - 4..start].copy_from_slice(&size.to_be_bytes());
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn put<const N: usize>(&mut self, bytes: [u8; N]) {
         self.bytes.extend_from_slice(&bytes);
     }

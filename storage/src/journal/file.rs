@@ -64,14 +64,12 @@ impl<D: Disk> JournalFile<D> {
 
     /// Writes and empties `frame`. After an error, append no more.
     pub async fn append(&mut self, frame: &mut Frame) -> Result<(), StorageError> {
-        let sealed = frame.seal(self.file_use, self.durability == Durability::Synced);
         let position = self.len;
-        self.len += sealed.len() as u64;
+        self.len += frame.len() as u64;
+        let sealed = frame.seal(self.file_use, self.durability == Durability::Synced);
         let written = match self.durability {
-            Durability::Written => self.disk.write_at(&self.file, position, vec![sealed]).await,
-            Durability::Synced => {
-                self.disk.write_synced_at(&self.file, position, vec![sealed]).await
-            }
+            Durability::Written => self.disk.write_promptly_at(&self.file, position, sealed).await,
+            Durability::Synced => self.disk.write_synced_at(&self.file, position, sealed).await,
         };
         written.at(&self.path)
     }

@@ -21,6 +21,12 @@ area! {
     /// A regular expression. The topics whose whole name matches have the core to themselves.
     /// It is meant for one core at a time, as `core.<n>.topics`.
     "core.topics": Text;
+    /// A batch of this size that needs no sync goes straight to its segment. Smaller ones go
+    /// through the journal, and reach their segments in larger writes.
+    "core.direct.batch.bytes": Int(0, 1 << 20), default "65536" => direct_batch_bytes: usize;
+    /// Whether a core writes its journal itself while that is quick, which saves CPU and time. A
+    /// disk that hangs then stops the whole core. Unset, it is on if `log.dirs` has one folder.
+    "core.inline.writes": Bool => inline_writes: Option<bool>;
     /// Whether partitions move from busy cores to idler ones.
     "core.balance.enable": Bool, default "true" => balance_enable: bool;
     /// How often the cores' busy time is measured. A move takes three uneven measurements in a row.

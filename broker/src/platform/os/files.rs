@@ -225,6 +225,22 @@ impl OsCore {
         self.off_core(move || write_all(&file, position, gather, synced)).await
     }
 
+    pub async fn write_promptly_at(
+        &self,
+        file: &Arc<OpenFile>,
+        position: u64,
+        pieces: Vec<Bytes>,
+    ) -> io::Result<()> {
+        let began = self.read_clock();
+        if !self.inline_writes.allows(pieces.iter().map(Bytes::len).sum(), began) {
+            return self.write_at(file, position, pieces, false).await;
+        }
+        check_position(position)?;
+        let written = write_all(file, position, Gather::new(pieces), false);
+        self.inline_writes.note(began, self.read_clock());
+        written
+    }
+
     pub async fn sync(&self, file: &Arc<OpenFile>) -> io::Result<()> {
         if self.is_in_background() {
             let file = file.clone();

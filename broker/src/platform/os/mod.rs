@@ -14,6 +14,7 @@ mod gather;
 mod gently;
 mod helpers;
 mod host;
+mod inline;
 mod net;
 mod notify;
 mod process;
@@ -47,6 +48,7 @@ use super::{
 };
 use epoll::Epoll;
 use helpers::Helpers;
+use inline::InlineWrites;
 use process::Process;
 use ring::Ring;
 use turns::Turns;
@@ -82,6 +84,7 @@ pub(super) struct OsCore {
     turn_ends_at: Cell<Instant>,
     accepted_this_turn: Cell<usize>,
     turns: Turns,
+    inline_writes: InlineWrites,
 }
 
 impl OsCore {
@@ -175,6 +178,10 @@ impl OsCore {
 
     pub fn set_spin(&self, spin: Duration) {
         self.turns.spin.set(spin);
+    }
+
+    pub fn set_inline_writes(&self, enabled: bool) {
+        self.inline_writes.enabled.set(enabled);
     }
 
     pub fn engine_name(&self) -> &'static str {

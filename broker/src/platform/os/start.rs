@@ -144,6 +144,7 @@ impl ReadyCore {
             turn_ends_at: Cell::new(Instant::ZERO),
             accepted_this_turn: Cell::new(0),
             turns: Turns::new(&spec.name),
+            inline_writes: Default::default(),
         });
         Ok(Self { core, glommio })
     }

@@ -40,6 +40,7 @@ pub(in crate::platform) struct SimCore {
     ending: Cell<Option<Ending>>,
     /// The busy time so far, when it was last read, and the share by which it grows.
     busy: Cell<(Duration, Instant, f64)>,
+    pub(super) writes_inline: Cell<bool>,
 }
 
 impl SimCore {
@@ -52,6 +53,7 @@ impl SimCore {
             id: world.new_id(),
             ending: Cell::new(None),
             busy: Cell::new((Duration::ZERO, world.now.get(), 0.0)),
+            writes_inline: Cell::new(false),
         });
         world.cores.borrow_mut().push(core.clone());
         core
@@ -152,6 +154,10 @@ impl SimCore {
     }
 
     pub fn set_spin(&self, _: Duration) {}
+
+    pub fn set_inline_writes(&self, enabled: bool) {
+        self.writes_inline.set(enabled);
+    }
 
     pub fn engine_name(&self) -> &'static str {
         "sim"

@@ -155,6 +155,20 @@ impl SimCore {
         written.and(synced.unwrap_or(Ok(())))
     }
 
+    /// As on a real core, it may end before any other task has run.
+    pub async fn write_promptly_at(
+        &self,
+        file: &Arc<OpenFile>,
+        position: u64,
+        pieces: Vec<Bytes>,
+    ) -> io::Result<()> {
+        let is_quick = self.machine.disk.extra_latency.get().is_zero();
+        if !(self.writes_inline.get() && is_quick && self.world.rng.borrow_mut().bool()) {
+            return self.write_at(file, position, pieces, false).await;
+        }
+        WriteInFlight { core: self, file, position, bytes: pieces.concat().into() }.land(false)
+    }
+
     pub async fn sync(&self, file: &Arc<OpenFile>) -> io::Result<()> {
         let version = lock(&file.inode).version;
         self.delay(SYNC_LATENCY_US).await;

@@ -9,6 +9,7 @@ use crate::platform::Io;
 on_every_engine!(
     open_modes_create_keep_and_empty,
     a_write_of_more_pieces_than_one_call_takes_reads_back,
+    prompt_writes_read_back_wherever_they_are_made,
     reads_stop_at_the_end_and_gaps_read_as_zeroes,
     a_removed_file_stays_readable,
     folders_list_in_order_and_refuse_removal_until_empty,
@@ -38,6 +39,19 @@ async fn a_write_of_more_pieces_than_one_call_takes_reads_back(io: Io, folder: P
     io.write_at(&file, 9_000_000, vec![]).await.unwrap();
 
     assert!(io.read_at(&file, 3, usize::MAX).await.unwrap() == content);
+}
+
+async fn prompt_writes_read_back_wherever_they_are_made(io: Io, folder: PathBuf) {
+    let file = io.open(&folder.join("file"), OpenMode::Create).await.unwrap();
+    let mut position = 0;
+    for (inline, size) in [(false, 100), (true, 100), (true, 600_000), (true, 3_000_000)] {
+        io.set_inline_writes(inline);
+        let content = pattern(size);
+        let pieces = content.chunks(499).map(|chunk| content.slice_ref(chunk)).collect();
+        io.write_promptly_at(&file, position, pieces).await.unwrap();
+        assert!(io.read_at(&file, position, usize::MAX).await.unwrap() == content);
+        position += size as u64;
+    }
 }
 
 async fn reads_stop_at_the_end_and_gaps_read_as_zeroes(io: Io, folder: PathBuf) {
