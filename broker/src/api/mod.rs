@@ -166,6 +166,29 @@ plain_apis! {
     write_txn_markers::WriteTxnMarkersRequest,
 }
 
+/// Whether a small request may get a large reply, and answering it twice does no harm.
+pub(crate) fn is_listing(key: ApiKey) -> bool {
+    matches!(
+        key,
+        ApiKey::CONSUMER_GROUP_DESCRIBE
+            | ApiKey::DESCRIBE_ACLS
+            | ApiKey::DESCRIBE_CLIENT_QUOTAS
+            | ApiKey::DESCRIBE_CONFIGS
+            | ApiKey::DESCRIBE_GROUPS
+            | ApiKey::DESCRIBE_LOG_DIRS
+            | ApiKey::DESCRIBE_PRODUCERS
+            | ApiKey::DESCRIBE_TOPIC_PARTITIONS
+            | ApiKey::DESCRIBE_TRANSACTIONS
+            | ApiKey::DESCRIBE_USER_SCRAM_CREDENTIALS
+            | ApiKey::LIST_CONFIG_RESOURCES
+            | ApiKey::LIST_GROUPS
+            | ApiKey::LIST_PARTITION_REASSIGNMENTS
+            | ApiKey::LIST_TRANSACTIONS
+            | ApiKey::METADATA
+            | ApiKey::OFFSET_FETCH
+    )
+}
+
 /// Answers any request but a produce. Returns the core that owns all that it touched, if one does.
 pub(crate) async fn answer(
     call: &Call<'_>,

@@ -72,7 +72,17 @@ impl<'a> Frames<'a> {
             self.fill(size).await?;
             self.activity.inside_frame_since.set(None);
         }
-        Ok((self.buffer.split_to(size).freeze(), memory))
+        let frame = self.buffer.split_to(size).freeze();
+        if size > self.allowance() {
+            // Otherwise a connection that now has to wait would keep the frame beyond its permit.
+            self.move_to_fresh_buffer(self.allowance().max(self.buffer.len()));
+        }
+        Ok((frame, memory))
+    }
+
+    /// The size of buffer that the connection may hold between two frames.
+    fn allowance(&self) -> usize {
+        self.read_ahead.as_ref().map_or(BASE_BYTES, |(bytes, _)| *bytes)
     }
 
     /// Frames too large to share a buffer get none: their first part would only be copied again.
@@ -81,7 +91,7 @@ impl<'a> Frames<'a> {
             _ if frame_bytes > MAX_READ_AHEAD_BYTES / 4 => 0,
             wanted => wanted.min(MAX_READ_AHEAD_BYTES),
         };
-        let held = self.read_ahead.as_ref().map_or(BASE_BYTES, |(bytes, _)| *bytes);
+        let held = self.allowance();
         if wanted > held * 2 || (self.read_ahead.is_some() && wanted < held / 8) {
             self.read_ahead = None;
             if wanted > BASE_BYTES {
@@ -110,8 +120,7 @@ impl<'a> Frames<'a> {
     }
 
     fn make_room(&mut self, len: usize) {
-        let allowance = self.read_ahead.as_ref().map_or(BASE_BYTES, |(bytes, _)| *bytes);
-        let capacity = allowance.max(len + SIZE_BYTES + self.stream.overhang(len));
+        let capacity = self.allowance().max(len + SIZE_BYTES + self.stream.overhang(len));
         if self.buffer.is_empty() {
             // Going back to the front of the buffer is free now, and keeps to warm memory. A
             // buffer that a large frame left behind is given up instead, or it would sit idle.
@@ -123,6 +132,10 @@ impl<'a> Frames<'a> {
         } else if self.buffer.capacity() >= len {
             return;
         }
+        self.move_to_fresh_buffer(capacity);
+    }
+
+    fn move_to_fresh_buffer(&mut self, capacity: usize) {
         let mut fresh = BytesMut::with_capacity(capacity);
         fresh.extend_from_slice(&self.buffer);
         self.buffer = fresh;

@@ -5,6 +5,7 @@ mod frames;
 mod login;
 mod registry;
 mod replies;
+mod reply_memory;
 
 use std::{io, rc::Rc, sync::Arc};
 
@@ -141,7 +142,7 @@ impl Connection {
         let activity = Connections::register(shard, self.stream.socket());
         let mut frames =
             Frames::new(shard, &self.stream, &activity, std::mem::take(&mut self.unread));
-        let mut replies = Replies::new(&shard.io, &self.stream, &activity);
+        let mut replies = Replies::new(&shard.io, &self.stream, &activity, None);
         replies.output.pieces.push(welcome);
         replies.flush().await?;
         loop {
@@ -164,7 +165,8 @@ impl Connection {
         let activity = Connections::register(shard, self.stream.socket());
         let mut frames =
             Frames::new(shard, &self.stream, &activity, std::mem::take(&mut self.unread));
-        let mut replies = Replies::new(&shard.io, &self.stream, &activity);
+        let reply_memory = Some(&shard.connections.replies);
+        let mut replies = Replies::new(&shard.io, &self.stream, &activity, reply_memory);
         let mut affinity = Affinity::new(shard.core, self.dealt_to);
         let ended = async {
             loop {
@@ -215,16 +217,11 @@ impl Connection {
                     // A parked request must not keep memory from others.
                     let memory = memory.filter(|_| !MAY_PARK.contains(&header.api_key));
                     let call = Call::new(shard, &self.peer, &self.throttle, &header);
-                    let answering = api::answer(
-                        &call,
-                        &header,
-                        body,
-                        &mut self.fetch_sessions,
-                        &mut replies.output,
-                    );
-                    let only_core = Box::pin(answering).await?;
-                    drop(memory);
+                    let sessions = &mut self.fetch_sessions;
+                    let only_core = answer(&call, &header, body, sessions, &mut replies).await?;
                     shard.requests.record(header.api_key, shard.io.precise_now() - began);
+                    // The header keeps the whole frame in memory.
+                    drop((memory, header));
                     replies.flush().await?;
                     only_core
                 };
@@ -240,6 +237,25 @@ impl Connection {
         }
         self.unread = frames.into_unread();
         ended
+    }
+}
+
+/// Answers any request but a produce, within the memory for replies.
+async fn answer(
+    call: &Call<'_>,
+    header: &RequestHeader,
+    mut body: Bytes,
+    sessions: &mut FetchSessions,
+    replies: &mut Replies<'_, impl Pending>,
+) -> Result<Option<CoreId>, Closed> {
+    let mut again = api::is_listing(header.api_key).then(|| body.clone());
+    loop {
+        let answering = api::answer(call, header, body, sessions, &mut replies.output);
+        let only_core = Box::pin(answering).await?;
+        match again.take() {
+            Some(kept) if replies.postpone_if_too_large().await => body = kept,
+            _ => return Ok(only_core),
+        }
     }
 }
 

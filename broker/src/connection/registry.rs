@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use super::reply_memory::ReplyMemory;
 use crate::{
     config::Config,
     platform::{Instant, Socket, sync::Semaphore},
@@ -14,13 +15,17 @@ use crate::{
 
 /// How long a client may pause within a frame, or take over all of it while memory is short.
 const STALLED_FRAME: Duration = Duration::from_secs(30);
+/// How long a client may leave a large reply unread while memory for replies is short.
+const STALLED_REPLY: Duration = Duration::from_secs(5);
 const LONGEST_SWEEP_INTERVAL: Duration = Duration::from_secs(5);
+const SWEEP_INTERVAL_WHILE_SHORT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Connections {
     /// For frames, from before they are read until they are dealt with.
     pub(super) memory: Semaphore,
     /// For buffers that take several frames in one read. A connection without any is only slower.
     pub(super) read_ahead: Semaphore,
+    pub(super) replies: ReplyMemory,
     pub(super) max_frame_bytes: usize,
     max_idle: Option<Duration>,
     open: RefCell<Vec<Weak<Activity>>>,
@@ -30,13 +35,17 @@ pub(super) struct Activity {
     socket: Socket,
     pub(super) last_progress: Cell<Instant>,
     pub(super) inside_frame_since: Cell<Option<Instant>>,
+    /// Whether the replies that are being sent count against the core's memory.
+    pub(super) holds_replies: Cell<bool>,
 }
 
 impl Connections {
     /// It has no memory until `set_memory_budget`.
     pub(crate) fn new(config: &Config) -> Self {
+        let memory = Semaphore::new(0);
         Self {
-            memory: Semaphore::new(0),
+            replies: ReplyMemory::new(memory.clone()),
+            memory,
             read_ahead: Semaphore::new(0),
             max_frame_bytes: config.socket_request_max_bytes,
             max_idle: u64::try_from(config.connections_max_idle_ms).ok().map(Duration::from_millis),
@@ -47,6 +56,11 @@ impl Connections {
     pub(crate) fn set_memory_budget(&self, bytes: usize) {
         self.memory.resize(bytes / 4 * 3);
         self.read_ahead.resize(bytes / 4);
+        self.replies.resize(bytes / 2);
+    }
+
+    pub(crate) fn reply_bytes(&self) -> usize {
+        self.replies.used()
     }
 
     /// The bytes in use, and the budget.
@@ -64,6 +78,7 @@ impl Connections {
             socket: socket.clone(),
             last_progress: Cell::new(shard.io.now()),
             inside_frame_since: Cell::new(None),
+            holds_replies: Cell::new(false),
         });
         let mut open = shard.connections.open.borrow_mut();
         if open.is_empty() {
@@ -78,11 +93,13 @@ impl Connections {
         let connections = &shard.connections;
         let max_idle = connections.max_idle.unwrap_or(Duration::MAX);
         loop {
-            shard
-                .io
-                .sleep((max_idle / 4).clamp(Duration::from_millis(10), LONGEST_SWEEP_INTERVAL))
-                .await;
+            let longest = match connections.replies.is_short() {
+                true => SWEEP_INTERVAL_WHILE_SHORT,
+                false => LONGEST_SWEEP_INTERVAL,
+            };
+            shard.io.sleep((max_idle / 4).clamp(Duration::from_millis(10), longest)).await;
             let is_memory_short = connections.memory.available() < connections.memory.total() / 3;
+            let are_replies_short = is_memory_short || connections.replies.is_short();
             let mut open = connections.open.borrow_mut();
             open.retain(|activity| {
                 let Some(activity) = activity.upgrade() else { return false };
@@ -93,7 +110,17 @@ impl Connections {
                         STALLED_FRAME,
                     )
                 });
-                if is_stalled || is_past(activity.last_progress.get(), max_idle) {
+                let is_deaf = are_replies_short
+                    && activity.holds_replies.get()
+                    && is_past(activity.last_progress.get(), STALLED_REPLY);
+                if is_deaf {
+                    tracing::info!(
+                        "closing the connection from {:?}: it does not read its replies, and \
+                         core.memory.bytes is short",
+                        activity.socket.peer_addr()
+                    );
+                }
+                if is_stalled || is_deaf || is_past(activity.last_progress.get(), max_idle) {
                     activity.socket.shutdown();
                 }
                 true

@@ -5,14 +5,17 @@ use std::{collections::VecDeque, future::poll_fn, pin::pin, task::Poll};
 use bytes::Bytes;
 use corelane_protocol::Encoder;
 
-use super::{Closed, registry::Activity};
+use super::{Closed, registry::Activity, reply_memory::ReplyMemory};
 use crate::{
     partition::{Fetched, Receipts},
-    platform::Io,
+    platform::{Io, sync::Permit},
     transport::Stream,
 };
 
 const MAX_IN_FLIGHT: usize = 128;
+/// About what a request holds until its reply is encoded, and what each of its batches adds.
+const PENDING_BYTES: usize = 1024;
+const PENDING_BATCH_BYTES: usize = 96;
 
 /// Encoded replies, and the records for the gaps in them.
 #[derive(Default)]
@@ -34,13 +37,23 @@ pub(super) struct Replies<'a, P> {
     io: &'a Io,
     stream: &'a Stream,
     activity: &'a Activity,
+    /// `None` for a leader, whose own window limits it.
+    memory: Option<&'a ReplyMemory>,
+    /// Taken ahead for the reply in `output`.
+    reserved: Option<Permit>,
     pending: VecDeque<P>,
     pub(super) output: Output,
 }
 
 impl<'a, P: Pending> Replies<'a, P> {
-    pub(super) fn new(io: &'a Io, stream: &'a Stream, activity: &'a Activity) -> Self {
-        Self { io, stream, activity, pending: VecDeque::new(), output: Output::default() }
+    pub(super) fn new(
+        io: &'a Io,
+        stream: &'a Stream,
+        activity: &'a Activity,
+        memory: Option<&'a ReplyMemory>,
+    ) -> Self {
+        let (pending, output) = Default::default();
+        Self { io, stream, activity, memory, reserved: None, pending, output }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -100,7 +113,29 @@ impl<'a, P: Pending> Replies<'a, P> {
         encoded
     }
 
+    /// If the one reply in `output` is too large for now, drops it and waits until there is room.
+    /// Returns whether it did, and so the reply must be made again.
+    pub(super) async fn postpone_if_too_large(&mut self) -> bool {
+        let bytes = self.output.encoder.len();
+        let Some(memory) = self.memory.filter(|it| !it.has_room_for(bytes)) else { return false };
+        self.output = Output::default();
+        self.reserved = Some(memory.reserve(bytes).await);
+        true
+    }
+
+    /// What stays in memory for as long as the client does not read. Records are counted apart.
+    fn held_bytes(&self) -> usize {
+        let pending = self.pending.iter().map(|request| request.receipts().batches());
+        let pending: usize = pending.map(|it| PENDING_BYTES + it * PENDING_BATCH_BYTES).sum();
+        pending + self.output.encoder.len() + size_of_val(&self.output.gap_fillers[..])
+    }
+
     pub(super) async fn flush(&mut self) -> Result<(), Closed> {
+        let counted = self.reserved.take().or_else(|| self.memory?.count(self.held_bytes()));
+        if counted.is_some() {
+            self.activity.last_progress.set(self.io.now());
+            self.activity.holds_replies.set(true);
+        }
         let (mut encoded, gaps) = self.output.encoder.take();
         let mut sent_through = 0;
         for (gap, fetched) in gaps.into_iter().zip(std::mem::take(&mut self.output.gap_fillers)) {
@@ -121,6 +156,7 @@ impl<'a, P: Pending> Replies<'a, P> {
             self.stream.send(self.io, &mut self.output.pieces, false).await?;
             self.activity.last_progress.set(self.io.now());
         }
+        self.activity.holds_replies.set(false);
         Ok(())
     }
 }

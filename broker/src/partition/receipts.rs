@@ -87,6 +87,10 @@ impl Receipts {
         self.confirm();
     }
 
+    pub(crate) fn batches(&self) -> usize {
+        self.0.borrow().outcomes.len()
+    }
+
     pub(crate) fn is_done(&self) -> bool {
         self.0.borrow().waiting == 0
     }

@@ -123,6 +123,16 @@ impl Semaphore {
         self.0.total.get()
     }
 
+    pub fn has_waiters(&self) -> bool {
+        !self.0.line.borrow().is_empty()
+    }
+
+    /// Takes `amount` whether or not it is there. Others then wait until enough has come back.
+    pub fn overdraw(&self, amount: usize) -> Permit {
+        self.0.used.set(self.used() + amount);
+        Permit { budget: self.0.clone(), amount }
+    }
+
     /// Permits that are out stay valid, so a smaller total may be overdrawn for a while.
     pub fn resize(&self, total: usize) {
         self.0.total.set(total);
@@ -131,7 +141,7 @@ impl Semaphore {
 
     /// `None` if too little is left or anyone is waiting. An amount above the total takes it all.
     pub fn try_acquire(&self, amount: usize) -> Option<Permit> {
-        if self.0.line.borrow().is_empty() { self.take(amount) } else { None }
+        if self.has_waiters() { None } else { self.take(amount) }
     }
 
     /// Waits behind earlier callers. An amount above the total takes it all.
@@ -154,8 +164,7 @@ impl Semaphore {
     fn take(&self, amount: usize) -> Option<Permit> {
         let amount = amount.min(self.total());
         self.available().checked_sub(amount)?;
-        self.0.used.set(self.used() + amount);
-        Some(Permit { budget: self.0.clone(), amount })
+        Some(self.overdraw(amount))
     }
 }
 

@@ -19,6 +19,7 @@ pub(crate) struct CoreStats {
     pub(crate) queued_jobs: usize,
     pub(crate) memory_used_bytes: usize,
     pub(crate) memory_limit_bytes: usize,
+    pub(crate) reply_bytes: usize,
     pub(crate) partitions: usize,
     pub(crate) uncleanable_partitions: usize,
     /// Requests on this core that went to partitions or coordinators.
@@ -41,6 +42,7 @@ impl Shard {
             queued_jobs: self.node.cores.queued_jobs(self.core),
             memory_used_bytes: used + self.fetch_memory.used(),
             memory_limit_bytes: limit + self.fetch_memory.limit.get(),
+            reply_bytes: self.connections.reply_bytes(),
             partitions: self.partitions.borrow().len(),
             uncleanable_partitions: self.uncleanable_partitions(),
             routed_requests: self.counters.routed_requests.get(),

@@ -90,6 +90,31 @@ fn requests_larger_than_a_cores_memory_budget_take_turns() {
 }
 
 #[test]
+fn producers_that_wait_for_memory_do_not_keep_their_last_request() {
+    on_one_node(|node| {
+        node.set("core.count", 1).set("core.memory.bytes", 1 << 20).start();
+        let request = Topic::unknown().produce([(0, vec![0; 4 << 20].into())]);
+        let memory_before = node.peak_memory_mib();
+        thread::scope(|scope| {
+            for mut producer in [(); 40].map(|()| node.client()) {
+                let request = &request;
+                scope.spawn(move || {
+                    let mut wire = Vec::new();
+                    let both = [(); 2].map(|()| producer.encode(12, request, &mut wire));
+                    // In one piece, so that the second's size arrives with the end of the first.
+                    producer.write(&wire);
+                    for pending in both {
+                        assert_ne!(only(produced(producer.receive(pending))).error_code, NONE);
+                    }
+                });
+            }
+        });
+        let growth = node.peak_memory_mib() - memory_before;
+        assert!(growth < 80, "grew by {growth} MiB");
+    });
+}
+
+#[test]
 fn consumers_that_do_not_read_their_replies_cost_little_memory() {
     on_both_engines(|node| {
         let mut client = node.start().client();

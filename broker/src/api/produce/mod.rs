@@ -37,6 +37,8 @@ use crate::{
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
 const FIRST_WITH_LEADER_HINTS: i16 = 10;
 const FIRST_WITH_STORAGE_ERROR: i16 = 4;
+/// A larger frame is not kept in memory for the sake of its topics' names.
+const KEPT_FRAME_BYTES: usize = 1024;
 
 /// A produce whose batches have their places, and whose reply waits for them to be stored.
 pub(crate) struct PendingProduce<'a> {
@@ -64,6 +66,7 @@ pub(crate) fn begin_produce<'a>(
     body: Bytes,
     memory: Option<Permit>,
 ) -> Result<(PendingProduce<'a>, Option<CoreId>), Closed> {
+    let is_large = body.len() > KEPT_FRAME_BYTES;
     let ProduceRequest { acks, topic_data: mut topics, transactional_id, timeout_ms } =
         decode(header, body)?;
     let (version, now_ms) = (header.api_version, shard.io.wall_ms());
@@ -114,6 +117,9 @@ pub(crate) fn begin_produce<'a>(
             }
         }
     });
+    if is_large {
+        topics.iter_mut().for_each(|topic| topic.name = Str::from(&*topic.name));
+    }
     shard.count_routed(!elsewhere.is_empty());
     for (core, batches) in elsewhere.into_groups() {
         forward(shard, core, batches, rules.acks(), receipts.clone());

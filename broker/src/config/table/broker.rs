@@ -84,7 +84,8 @@ settings! {
         /// The controller's CPU. By default, one of its own from four CPUs up, or else a core's.
         "core.controller.cpu": Int(0, MAX_CPUS as i32 - 1) => core_controller_cpu: Option<usize>;
         /// Each core's budget for requests in flight. When it is spent, new requests wait.
-        /// Fetches may hold half as much again. `core.<n>.memory.bytes` sets one core.
+        /// Fetches may hold half as much again, and so may unread replies.
+        /// `core.<n>.memory.bytes` sets one core.
         "core.memory.bytes": Long(1 << 20), default "67108864";
         /// The size at which a core starts another journal file. It also limits how much of what
         /// the journal holds waits in memory for its segment.

@@ -24,13 +24,16 @@ const LOAD: [Column<CoreLoad>; 7] = [
     ("core_tasks", "Tasks, whether they wait or not.", |it| it.tasks as f64),
 ];
 
-const WORK: [Column<CoreSample>; 9] = [
+const WORK: [Column<CoreSample>; 10] = [
     ("core_queue_depth", "Tasks that can run, and jobs from other cores that wait.", |it| {
         (it.stats.load.runnable + it.stats.queued_jobs) as f64
     }),
     ("core_memory_used_bytes", "Memory held for requests.", |it| it.stats.memory_used_bytes as f64),
     ("core_memory_limit_bytes", "The budget for requests.", |it| {
         it.stats.memory_limit_bytes as f64
+    }),
+    ("core_reply_bytes", "Memory held for large replies that clients have yet to read.", |it| {
+        it.stats.reply_bytes as f64
     }),
     ("core_partitions", "Replicas that the core owns.", |it| it.stats.partitions as f64),
     ("core_connections", "Connections of clients and leaders.", |it| it.connections as f64),

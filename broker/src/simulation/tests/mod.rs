@@ -12,3 +12,4 @@ mod replication;
 mod retention;
 mod script;
 mod throttles;
+mod unread_replies;
