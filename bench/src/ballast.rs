@@ -9,7 +9,8 @@ use std::path::Path;
 
 /// How far the freed memory stays ahead of what was acknowledged.
 const LEAD_BYTES: u64 = 32 << 20;
-const STEP_BYTES: u64 = 8 << 20;
+/// The generator waits while a step is freed, so it must be short.
+const STEP_BYTES: u64 = 2 << 20;
 
 /// Clean page cache, held by a file that is all hole and so takes no room on the disk.
 pub struct Ballast {

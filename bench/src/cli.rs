@@ -13,7 +13,7 @@ use crate::rounds::measure;
 use crate::usage::Processes;
 use crate::warm_up::WarmUp;
 use crate::workload::{Overrides, positive, select};
-use crate::{interrupt, report, tls};
+use crate::{bare, interrupt, report, tls};
 
 /// A load generator for Kafka-protocol clusters that checks every record.
 #[derive(Parser)]
@@ -48,6 +48,8 @@ enum Command {
     },
     /// Start Corelane with ever more partitions, clients, data and cores, and check its limits
     Growth(growth::Options),
+    #[command(name = bare::SUBCOMMAND, hide = true)]
+    BareLoop { properties: PathBuf },
     #[command(name = child::SUBCOMMAND, hide = true)]
     Child(child::Options),
 }
@@ -121,6 +123,7 @@ pub fn main() -> Result<()> {
             prepare().and_then(|()| study::run(&options, &common))
         }
         Command::Growth(options) => prepare().and_then(|()| growth::run(&options)),
+        Command::BareLoop { properties } => bare::run(&properties),
         Command::Child(options) => child::become_broker(&options),
     }
 }

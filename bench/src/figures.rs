@@ -29,8 +29,13 @@ pub enum Metric {
     EndToEndP50Ms,
     EndToEndP99Ms,
     EndToEndP999Ms,
+    UndisturbedReplyP99Ms,
     BacklogP99Factor,
+    DrainMibPerS,
+    DiskReadMib,
+    CompressionRatio,
     SendDelayP99Ms,
+    SendDelayP999Ms,
     ResumeMs,
     StartUpMs,
     IdleMib,
@@ -64,11 +69,16 @@ impl Metric {
             Self::EndToEndP99Ms => "end to end p99, ms",
             Self::EndToEndP999Ms => "end to end p99.9, ms",
             Self::BacklogP99Factor => "reply p99, with drain over without",
+            Self::UndisturbedReplyP99Ms => "reply p99 without drain, ms",
+            Self::DrainMibPerS => "drain, MiB/s",
+            Self::DiskReadMib => "read from disk, MiB",
+            Self::CompressionRatio => "compression ratio",
             Self::SendDelayP99Ms => "send delay p99, ms",
+            Self::SendDelayP999Ms => "send delay p99.9, ms",
             Self::ResumeMs => "writes resume after, ms",
             Self::StartUpMs => "start-up, ms",
             Self::IdleMib => "resident when idle, MiB",
-            Self::LoadedMib => "resident after load, MiB",
+            Self::LoadedMib => "resident under load, MiB",
             Self::CleanedMib => "cleaned away, MiB",
             Self::FirstCoreBusyPercent => "core 0 busy, %",
             Self::SecondCoreBusyPercent => "core 1 busy, %",
@@ -79,6 +89,8 @@ impl Metric {
     pub fn advantage(self, ours: f64, theirs: f64) -> Option<f64> {
         match self {
             Self::LoadCpuUsPerRequest | Self::LoadCpuUsPerCommit | Self::SendDelayP99Ms => None,
+            Self::SendDelayP999Ms | Self::CompressionRatio | Self::DiskReadMib => None,
+            Self::DrainMibPerS => Some(ours / theirs),
             Self::MibPerS | Self::RecordsPerS | Self::RequestsPerS | Self::CommitsPerS => {
                 Some(ours / theirs)
             }

@@ -9,18 +9,20 @@ use anyhow::{Result, ensure};
 use hdrhistogram::Histogram;
 use serde::Serialize;
 
+use crate::backlog::Backlog;
 use crate::ballast::Ballast;
 use crate::cluster::Cluster;
 use crate::coordinated::{commits, settle, transactions};
 use crate::figures::{Figures, Latency, Metric};
 use crate::load::{Load, Tally, Traffic};
+use crate::perf_tools::PerfTools;
 use crate::rounds::{AFTERMATH, Meter, Rounds};
 use crate::usage::Processes;
 use crate::workload::{Compression, Driver, Kind, Workload};
 use crate::{interrupt, progress};
 
-const MIB: f64 = (1 << 20) as f64;
-const GIB: u64 = 1 << 30;
+pub const MIB: f64 = (1 << 20) as f64;
+pub const GIB: u64 = 1 << 30;
 /// What the fetch workload reads over and over.
 const FETCH_BYTES: u64 = 256 << 20;
 const STATUS_EVERY_NS: u64 = 500_000_000;
@@ -32,6 +34,14 @@ pub struct Subject {
     pub processes: Processes,
     /// Empty unless the benchmark started the brokers itself.
     pub data_dirs: Vec<PathBuf>,
+}
+
+impl Subject {
+    /// For rounds that store `bytes`, if the brokers' folders are known.
+    pub fn ballast(&self, bytes: u64) -> Result<Option<Ballast>> {
+        let dir = self.data_dirs.first().and_then(|dir| dir.parent());
+        Ok(dir.map(|dir| Ballast::new(dir, bytes)).transpose()?)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -76,22 +86,10 @@ impl TopicGuard {
         guard.cluster.wait_until_in_sync(&guard.name, workload.partitions, workload.replicas)?;
         Ok(guard)
     }
-}
-
-impl Topic {
-    pub fn create(subject: &Subject, workload: &Workload, plan: Plan) -> Result<Self> {
-        let guard = TopicGuard::create(subject, workload, plan)?;
-        let load = Load::connect(&subject.bootstrap, &guard.name, workload)?;
-        Ok(Self { load, guard, stored_bytes: 0 })
-    }
-
-    pub fn name(&self) -> &str {
-        &self.guard.name
-    }
 
     /// Waits until the files are gone too, so that no round pays for removing them.
-    fn delete(self, subject: &Subject) -> Result<()> {
-        let name = self.name().to_owned();
+    pub fn delete(self, subject: &Subject) -> Result<()> {
+        let name = self.name.clone();
         drop(self);
         interrupt::wait_for("the broker to remove a deleted topic's files", AFTERMATH / 5, || {
             for dir in &subject.data_dirs {
@@ -105,23 +103,48 @@ impl Topic {
     }
 }
 
+impl Topic {
+    pub fn create(subject: &Subject, workload: &Workload, plan: Plan) -> Result<Self> {
+        let guard = TopicGuard::create(subject, workload, plan)?;
+        let load = Load::connect(&subject.bootstrap, &guard.name, workload)?;
+        Ok(Self { load, guard, stored_bytes: 0 })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.guard.name
+    }
+
+    /// A topic that stores `bytes`, all replicas counted. Its load's tally says what it holds.
+    pub fn filled(subject: &Subject, workload: &Workload, bytes: u64) -> Result<Self> {
+        progress::status(format_args!("{} {}: filling a topic", subject.label, workload.name));
+        let plan = Plan { rounds: 1, round_time: Duration::MAX, round_bytes: bytes };
+        let workload = Workload { groups: 0, group: None, ..workload.clone() };
+        let (mut run, mut topic) =
+            (Run::new(subject, &workload, plan)?, Self::create(subject, &workload, plan)?);
+        run.produce(&mut topic, "filling", None, plan)?;
+        Ok(topic)
+    }
+
+    pub fn delete(self, subject: &Subject) -> Result<()> {
+        drop(self.load);
+        self.guard.delete(subject)
+    }
+}
+
 /// Connects `workload` to the cluster, ready for its first round.
 pub fn open<'a>(
     subject: &'a Subject,
     workload: &'a Workload,
     plan: Plan,
 ) -> Result<Box<dyn Rounds + 'a>> {
-    ensure!(
-        workload.driver == Driver::Own
-            && workload.compression == Compression::None
-            && workload.groups <= 1
-            && workload.backlog_mib == 0,
-        "the generator cannot make this load"
-    );
     match workload.kind {
         Kind::Commits => commits::open(subject, workload, plan),
         Kind::Settle => settle::open(subject, workload, plan),
         Kind::Transactions => transactions::open(subject, workload, plan),
+        _ if workload.driver == Driver::PerfTools => {
+            Ok(Box::new(PerfTools::new(subject, workload, plan)?))
+        }
+        _ if workload.backlog_mib > 0 => Ok(Box::new(Backlog::new(subject, workload, plan)?)),
         _ => Ok(Box::new(Run::new(subject, workload, plan)?)),
     }
 }
@@ -133,6 +156,8 @@ pub struct Run<'a> {
     ballast: Option<Ballast>,
     topic: Option<Topic>,
     records_checked: u64,
+    /// The highest that was seen while this round's load ran.
+    resident_mib: Option<f64>,
     latencies: Vec<(Latency, Histogram<u64>)>,
 }
 
@@ -165,13 +190,12 @@ impl Rounds for Run<'_> {
 
 impl<'a> Run<'a> {
     pub fn new(subject: &'a Subject, workload: &'a Workload, plan: Plan) -> Result<Self> {
-        let ballast = subject.data_dirs.first().and_then(|dir| dir.parent());
-        let ballast = ballast.map(|dir| Ballast::new(dir, plan.round_bytes)).transpose()?;
         Ok(Self {
             subject,
             workload,
             plan,
-            ballast,
+            ballast: subject.ballast(plan.round_bytes)?,
+            resident_mib: None,
             topic: None,
             records_checked: 0,
             latencies: Vec::new(),
@@ -189,22 +213,55 @@ impl<'a> Run<'a> {
         rate: Option<u32>,
         at_start: impl FnOnce() -> Result<()>,
     ) -> Result<Figures> {
+        self.round_of(title, rate, |run, topic| {
+            at_start()?;
+            match run.workload.kind.only_reads() {
+                true => run.fetch(topic),
+                false => run.produce(topic, title, rate, run.plan),
+            }
+        })
+    }
+
+    /// A round that lasts as long as `work`, which must call its argument every few microseconds.
+    /// The producers stop sooner if they have stored a round's bytes.
+    pub fn round_beside(
+        &mut self,
+        title: &str,
+        rate: u32,
+        work: impl FnOnce(&mut dyn FnMut() -> Result<()>) -> Result<()>,
+    ) -> Result<Figures> {
+        self.round_of(title, Some(rate), |run, topic| {
+            let limit = run.plan.round_bytes;
+            topic.load.never_sleep();
+            topic.load.start(Some(rate), Duration::MAX)?;
+            work(&mut || match topic.load.is_producing() {
+                true => run.turn(&mut topic.load, limit),
+                false => Ok(()),
+            })?;
+            topic.load.stop();
+            run.finish_producing(topic, title, limit)
+        })
+    }
+
+    fn round_of(
+        &mut self,
+        title: &str,
+        rate: Option<u32>,
+        load: impl FnOnce(&mut Self, &mut Topic) -> Result<()>,
+    ) -> Result<Figures> {
         progress::status(format_args!("{title}: preparing"));
         let is_fetch = self.workload.kind.only_reads();
-        let mut topic = self.take_topic(title, is_fetch)?;
+        let mut topic = self.take_topic(title, rate)?;
         if let Some(ballast) = &mut self.ballast {
             ballast.refill()?;
             ballast.make_room(0)?;
         }
-        let processes = &self.subject.processes;
+        self.resident_mib = None;
 
-        let meter = Meter::start(processes)?;
-        at_start()?;
-        match is_fetch {
-            true => self.fetch(&mut topic)?,
-            false => self.produce(&mut topic, title, rate, self.plan)?,
-        }
+        let meter = Meter::start(&self.subject.processes)?;
+        load(self, &mut topic)?;
         let elapsed = meter.elapsed();
+        self.note_memory()?;
         if self.workload.has_live_consumer() {
             topic.load.read_and_check()?;
         }
@@ -215,7 +272,11 @@ impl<'a> Run<'a> {
         ensure!(traffic.requests > 0, "a round sent nothing; raise --rate or --round-seconds");
         let mut figures = figures(traffic, elapsed, cpu.broker, cpu.load);
         figures.extend(paced_and_live_figures(&tally, rate.is_some()));
-        figures.extend(processes.resident_mib()?.map(|mib| (Metric::LoadedMib, mib)));
+        figures.extend(self.resident_mib.map(|mib| (Metric::LoadedMib, mib)));
+        if self.workload.compression != Compression::None {
+            let value_bytes = traffic.records as f64 * self.workload.record_bytes as f64;
+            figures.insert(Metric::CompressionRatio, value_bytes / traffic.bytes as f64);
+        }
 
         progress::status(format_args!("{title}: reading back"));
         topic.load.read_and_check()?;
@@ -229,7 +290,8 @@ impl<'a> Run<'a> {
     }
 
     /// The last round's topic, unless it has grown so large that it is better replaced.
-    fn take_topic(&mut self, title: &str, is_fetch: bool) -> Result<Topic> {
+    fn take_topic(&mut self, title: &str, rate: Option<u32>) -> Result<Topic> {
+        let is_fetch = self.workload.kind.only_reads();
         match self.topic.take() {
             Some(topic) if is_fetch || topic.stored_bytes < self.plan.round_bytes => {
                 return Ok(topic);
@@ -244,7 +306,7 @@ impl<'a> Run<'a> {
             fill.round_time = Duration::MAX;
             fill.round_bytes = fill.round_bytes.min(FETCH_BYTES);
         }
-        self.produce(&mut topic, title, self.workload.rate, fill)?;
+        self.produce(&mut topic, title, rate, fill)?;
         topic.load.read_and_check()?;
         self.records_checked += topic.load.take_tally().fetched.records;
         Ok(topic)
@@ -257,20 +319,18 @@ impl<'a> Run<'a> {
         rate: Option<u32>,
         plan: Plan,
     ) -> Result<()> {
+        topic.load.start(rate, plan.round_time)?;
+        self.finish_producing(topic, title, plan.round_bytes)
+    }
+
+    fn finish_producing(&mut self, topic: &mut Topic, title: &str, limit: u64) -> Result<()> {
         let load = &mut topic.load;
-        let stored = |load: &Load| load.tally().produced.bytes * self.workload.replicas as u64;
         let started_ns = load.now_ns();
         let mut status_at_ns = started_ns + STATUS_EVERY_NS;
-        load.start(rate, plan.round_time)?;
         while load.is_producing() {
-            load.turn()?;
-            if stored(load) >= plan.round_bytes {
-                load.stop();
-            }
-            if let Some(ballast) = &mut self.ballast {
-                ballast.make_room(stored(load))?;
-            }
+            self.turn(load, limit)?;
             if load.now_ns() >= status_at_ns {
+                self.note_memory()?;
                 status_at_ns += STATUS_EVERY_NS;
                 let seconds = (load.now_ns() - started_ns) as f64 / 1e9;
                 let Traffic { records, bytes, .. } = load.tally().produced;
@@ -280,7 +340,27 @@ impl<'a> Run<'a> {
                 ));
             }
         }
-        topic.stored_bytes += stored(load);
+        topic.stored_bytes += self.stored_bytes(load);
+        Ok(())
+    }
+
+    /// Ends the schedule once the round has stored `limit` bytes.
+    fn turn(&mut self, load: &mut Load, limit: u64) -> Result<()> {
+        load.turn()?;
+        let stored = self.stored_bytes(load);
+        if stored >= limit {
+            load.stop();
+        }
+        Ok(self.ballast.as_mut().map_or(Ok(()), |ballast| ballast.make_room(stored))?)
+    }
+
+    fn stored_bytes(&self, load: &Load) -> u64 {
+        load.tally().produced.bytes * self.workload.replicas as u64
+    }
+
+    fn note_memory(&mut self) -> Result<()> {
+        let now = self.subject.processes.resident_mib()?;
+        self.resident_mib = self.resident_mib.into_iter().chain(now).reduce(f64::max);
         Ok(())
     }
 
@@ -319,8 +399,8 @@ fn figures(
 fn paced_and_live_figures(tally: &Tally, is_paced: bool) -> Figures {
     let mut figures = Figures::new();
     if is_paced {
-        let [_, p99, _] = percentiles_ms(&tally.send_delay_ns);
-        figures.insert(Metric::SendDelayP99Ms, p99);
+        let [_, p99, p999] = percentiles_ms(&tally.send_delay_ns);
+        figures.extend([(Metric::SendDelayP99Ms, p99), (Metric::SendDelayP999Ms, p999)]);
     }
     if !tally.end_to_end_ns.is_empty() {
         let metrics = [Metric::EndToEndP50Ms, Metric::EndToEndP99Ms, Metric::EndToEndP999Ms];

@@ -34,6 +34,16 @@ impl Processes {
         })
     }
 
+    /// What the processes have had the kernel read from block devices, read-ahead included.
+    pub fn disk_read_bytes(&self) -> Result<u64> {
+        let read = self.sum(|pid| {
+            let counts = std::fs::read_to_string(format!("/proc/{pid}/io"))?;
+            let line = counts.lines().find_map(|line| line.strip_prefix("read_bytes: "));
+            Ok(line.context("the kernel does not count its reads")?.parse::<u64>()?)
+        });
+        Ok(read?.unwrap_or_default())
+    }
+
     /// Waits until the processes have finished what they put off, or `limit` has passed.
     pub fn wait_until_quiet(&self, limit: Duration) -> Result<()> {
         let started = Instant::now();

@@ -5,6 +5,6 @@ connections: 4
 in_flight: 5
 partitions: 16
 rate: 2000
-backlog_mib: 512
+backlog_mib: 1024
 limits:
   backlog_p99_factor: 2

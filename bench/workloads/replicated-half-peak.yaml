@@ -1,9 +1,9 @@
-description: Three replicas; 16 × 1000 B a request with a live consumer, at half of the baseline's peak rate
+description: As half-peak, with three replicas
 record_bytes: 1000
 records_per_batch: 16
-connections: 16
+connections: 12
 in_flight: 5
-partitions: 64
+partitions: 18
 rate: 50%
 groups: 1
 replicas: 3

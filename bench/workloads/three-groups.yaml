@@ -5,5 +5,6 @@ connections: 4
 in_flight: 5
 partitions: 16
 groups: 3
+group: consumer
 targets:
   broker_cpu_s_per_gib: 2

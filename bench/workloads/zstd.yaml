@@ -1,6 +1,6 @@
-description: As 16k, compressed with zstd
-record_bytes: 1000
-records_per_batch: 16
+description: One batch of 100 JSON events of 500 B a request, compressed with zstd
+record_bytes: 500
+records_per_batch: 100
 connections: 4
 in_flight: 5
 partitions: 16

@@ -20,6 +20,11 @@ pub const SUBCOMMAND: &str = "become-broker";
 pub struct Cpus(pub Vec<usize>);
 
 impl Cpus {
+    pub fn of_this_thread() -> Result<Self> {
+        let set = sched_getaffinity(None)?;
+        Ok(Self((0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect()))
+    }
+
     pub fn pin_this_thread(&self) -> Result<()> {
         let mut set = CpuSet::new();
         self.0.iter().for_each(|&cpu| set.set(cpu));
@@ -27,9 +32,8 @@ impl Cpus {
     }
 
     pub fn ensure_allowed(&self, flag: &str) -> Result<()> {
-        let set = sched_getaffinity(None)?;
-        let allowed = Self((0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect());
-        let is_allowed = self.0.iter().all(|&cpu| set.is_set(cpu));
+        let allowed = Self::of_this_thread()?;
+        let is_allowed = self.0.iter().all(|cpu| allowed.0.contains(cpu));
         ensure!(is_allowed, "{flag} is {self}, but only CPUs {allowed} are available");
         Ok(())
     }

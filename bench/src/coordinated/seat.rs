@@ -23,10 +23,11 @@ impl Seat {
     /// Returns once all partitions of the topic are assigned.
     pub fn take(
         cluster: &mut Cluster,
+        id: &str,
         protocol: GroupProtocol,
         (topic, partitions): (&str, usize),
     ) -> Result<Self> {
-        let group = Group::find(cluster, topic, protocol, (topic, partitions))?;
+        let group = Group::find(cluster, id, protocol, (topic, partitions))?;
         let mut member = Member::connect(&group)?;
         member.join_alone()?;
         let ((positions, to_commit), (replies, committed)) = (channel(), channel());

@@ -4,6 +4,8 @@ use bytes::Buf;
 use corelane_protocol::messages::produce::ProduceRequest;
 use corelane_protocol::{ErrorCode, Request};
 
+use crate::cursor::Cursor;
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Ack {
     Accepted { batches: usize },
@@ -17,7 +19,7 @@ pub fn scan(frame: &[u8], version: i16) -> Option<(i32, Ack)> {
     reply.skip_tags()?;
     let mut batches = 0;
     for _topic in 0..reply.array_len()? {
-        reply.skip_string()?;
+        reply.string()?;
         for _partition in 0..reply.array_len()? {
             let partition = reply.rest.try_get_i32().ok()?;
             let code = ErrorCode(reply.rest.try_get_i16().ok()?);
@@ -25,10 +27,10 @@ pub fn scan(frame: &[u8], version: i16) -> Option<(i32, Ack)> {
                 return Some((correlation_id, Ack::Refused { partition, code }));
             }
             // Base offset, append time and, later, log start offset.
-            reply.skip(if version >= 5 { 24 } else { 16 })?;
+            reply.take(if version >= 5 { 24 } else { 16 })?;
             if version >= 8 {
                 let _no_record_errors = reply.array_len().filter(|&errors| errors == 0)?;
-                reply.skip_string()?;
+                reply.string()?;
             }
             reply.skip_tags()?;
             batches += 1;
@@ -36,55 +38,6 @@ pub fn scan(frame: &[u8], version: i16) -> Option<(i32, Ack)> {
         reply.skip_tags()?;
     }
     Some((correlation_id, Ack::Accepted { batches }))
-}
-
-struct Cursor<'a> {
-    rest: &'a [u8],
-    flexible: bool,
-}
-
-impl Cursor<'_> {
-    fn skip(&mut self, bytes: usize) -> Option<()> {
-        self.rest = self.rest.get(bytes..)?;
-        Some(())
-    }
-
-    fn varint(&mut self) -> Option<usize> {
-        let mut value = 0;
-        for shift in [0, 7, 14, 21, 28] {
-            let byte = self.rest.try_get_u8().ok()?;
-            value |= usize::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(value);
-            }
-        }
-        None
-    }
-
-    fn array_len(&mut self) -> Option<usize> {
-        match self.flexible {
-            true => self.varint()?.checked_sub(1),
-            false => self.rest.try_get_i32().ok()?.try_into().ok(),
-        }
-    }
-
-    fn skip_string(&mut self) -> Option<()> {
-        let len = match self.flexible {
-            true => self.varint()?.saturating_sub(1),
-            false => self.rest.try_get_i16().ok()?.max(0) as usize,
-        };
-        self.skip(len)
-    }
-
-    fn skip_tags(&mut self) -> Option<()> {
-        if self.flexible {
-            for _ in 0..self.varint()? {
-                let (_tag, len) = (self.varint()?, self.varint()?);
-                self.skip(len)?;
-            }
-        }
-        Some(())
-    }
 }
 
 #[cfg(test)]

@@ -1,60 +1,72 @@
 //! Reads the topic, one connection for each leader, and passes every record to the checker.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use std::ops::RangeInclusive;
+
+use anyhow::{Context, Result, anyhow};
 use bytes::{Buf, Bytes};
-use corelane_protocol::batch::Batch;
 use corelane_protocol::messages::fetch::{FetchPartition, FetchRequest, FetchTopic};
 use corelane_protocol::{Encoder, ErrorCode, Records, frame};
 use mio::event::Event;
 use mio::{Registry, Token};
 
+use super::history::History;
 use super::socket::Socket;
 use super::{Clock, Failure, Tally};
-use crate::check::{Checker, Stamp};
+use crate::check::Stamp;
 use crate::cluster::{CLIENT_ID, Connection};
+
+pub const VERSIONS: RangeInclusive<i16> = 4..=12;
 
 // The Java consumer's defaults.
 const PARTITION_MAX_BYTES: i32 = 1 << 20;
 const MAX_BYTES: i32 = 50 << 20;
 const MAX_WAIT_MS: i32 = 500;
 
-const MAX_INFLATED_BYTES: usize = 256 << 20;
+// The inbox starts with room for what piles up in a stall, which growing it would lengthen.
+const INBOX_BYTES_PER_PARTITION: usize = 256 << 10;
+const MAX_FIRST_INBOX_BYTES: usize = 4 << 20;
 
-/// How far each partition has been read, and what was found there.
-pub struct History {
-    pub positions: Vec<i64>,
-    pub checker: Checker,
+/// A request for `partitions`, whose offsets are still to be set.
+pub fn fetch_request(topic: &str, partitions: &[u32]) -> FetchRequest {
+    let partition = |&partition: &u32| FetchPartition {
+        partition: partition as i32,
+        partition_max_bytes: PARTITION_MAX_BYTES,
+        ..Default::default()
+    };
+    let topic = FetchTopic {
+        topic: topic.into(),
+        partitions: partitions.iter().map(partition).collect(),
+        ..Default::default()
+    };
+    FetchRequest {
+        max_wait_ms: MAX_WAIT_MS,
+        min_bytes: 1,
+        max_bytes: MAX_BYTES,
+        topics: vec![topic],
+        ..Default::default()
+    }
 }
 
-impl History {
-    pub fn new(producers: usize, partitions: usize) -> Self {
-        Self { positions: vec![0; partitions], checker: Checker::new(producers, partitions) }
+/// Hands the batches of each partition in a reply to `on_batches`.
+pub fn read_reply(
+    frame: Bytes,
+    version: i16,
+    mut on_batches: impl FnMut(u32, Bytes) -> Result<()>,
+) -> Result<(), Failure> {
+    let (_, reply) = frame::decode_response::<FetchRequest>(frame, version)
+        .context("a Fetch reply is malformed")?;
+    if reply.error_code != ErrorCode::NONE {
+        return Err(anyhow!("Fetch failed with {}", reply.error_code).into());
     }
-
-    /// Takes the whole batches in `bytes`, and says how many records and bytes they held.
-    fn extend(
-        &mut self,
-        partition: u32,
-        mut bytes: Bytes,
-        mut on_stamp: impl FnMut(Stamp),
-    ) -> Result<(usize, usize)> {
-        let position = self.positions.get_mut(partition as usize).context("no such partition")?;
-        let (mut records, offered) = (0, bytes.len());
-        while let Some(batch) = Batch::parse(bytes.clone()) {
-            let (header, offset) = (batch.header, batch.header.base_offset.0);
-            ensure!(offset == *position, "offset {offset} came where {position} was due");
-            ensure!(header.crc_matches(&bytes[..header.size()]), "bad CRC at offset {offset}");
-            for record in batch.records(MAX_INFLATED_BYTES)?.iter() {
-                let stamp = record?.value.and_then(Stamp::read);
-                self.checker.observe(partition, stamp);
-                stamp.map(&mut on_stamp);
-                records += 1;
-            }
-            *position = header.next_offset().0;
-            bytes.advance(header.size());
+    for found in reply.responses.into_iter().flat_map(|topic| topic.partitions) {
+        if found.error_code != ErrorCode::NONE {
+            return Err(Failure::refused("Fetch", found.partition_index, found.error_code));
         }
-        Ok((records, offered - bytes.len()))
+        if let Records::Inline(bytes) = found.records {
+            on_batches(found.partition_index as u32, bytes)?;
+        }
     }
+    Ok(())
 }
 
 pub struct Consumer {
@@ -74,26 +86,11 @@ impl Consumer {
         (registry, token): (&Registry, Token),
     ) -> Result<Self> {
         let connection = Connection::open(leader)?;
-        let partition = |&partition: &u32| FetchPartition {
-            partition: partition as i32,
-            partition_max_bytes: PARTITION_MAX_BYTES,
-            ..Default::default()
-        };
-        let topic = FetchTopic {
-            topic: topic.into(),
-            partitions: partitions.iter().map(partition).collect(),
-            ..Default::default()
-        };
+        let inbox_bytes = MAX_FIRST_INBOX_BYTES.min(partitions.len() * INBOX_BYTES_PER_PARTITION);
         Ok(Self {
-            version: connection.version::<FetchRequest>(4..=12)?,
-            socket: Socket::register(connection, registry, token)?,
-            request: FetchRequest {
-                max_wait_ms: MAX_WAIT_MS,
-                min_bytes: 1,
-                max_bytes: MAX_BYTES,
-                topics: vec![topic],
-                ..Default::default()
-            },
+            version: connection.version::<FetchRequest>(VERSIONS)?,
+            socket: Socket::register(connection, registry, token)?.with_inbox_of(inbox_bytes),
+            request: fetch_request(topic, partitions),
             encoder: Encoder::new(),
             unsent: Bytes::new(),
             asked_at_ns: None,
@@ -137,29 +134,19 @@ impl Consumer {
             let now_ns = clock.now_ns();
             let asked_at_ns =
                 self.asked_at_ns.take().context("a Fetch reply matches no request")?;
-            let (_, reply) = frame::decode_response::<FetchRequest>(frame, self.version)
-                .context("a Fetch reply is malformed")?;
-            if reply.error_code != ErrorCode::NONE {
-                return Err(anyhow!("Fetch failed with {}", reply.error_code).into());
-            }
             let (mut all_records, mut all_bytes) = (0, 0);
-            for found in reply.responses.into_iter().flat_map(|topic| topic.partitions) {
-                let partition = found.partition_index;
-                if found.error_code != ErrorCode::NONE {
-                    return Err(Failure::refused("Fetch", partition, found.error_code));
+            let mut time = |stamp: Stamp| {
+                if is_live {
+                    tally.end_to_end_ns.saturating_record(now_ns.saturating_sub(stamp.due_ns));
                 }
-                let Records::Inline(bytes) = found.records else { continue };
-                let time = |stamp: Stamp| {
-                    if is_live {
-                        tally.end_to_end_ns.saturating_record(now_ns.saturating_sub(stamp.due_ns));
-                    }
-                };
-                let (records, bytes) = history
-                    .extend(partition as u32, bytes, time)
-                    .with_context(|| format!("partition {partition} is damaged"))?;
-                all_records += records;
-                all_bytes += bytes;
-            }
+            };
+            read_reply(frame, self.version, |partition, mut bytes| {
+                while let Some(header) = history.take_batch(partition, &mut bytes, &mut time)? {
+                    all_records += header.record_count as usize;
+                    all_bytes += header.size();
+                }
+                Ok(())
+            })?;
             tally.fetched.add(all_records, all_bytes);
             tally.fetched.latency_ns.saturating_record(now_ns - asked_at_ns);
             Ok(())

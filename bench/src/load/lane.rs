@@ -67,6 +67,10 @@ impl Lane {
         }
     }
 
+    pub fn producer(&self) -> u32 {
+        self.producer
+    }
+
     pub fn partitions(&self) -> usize {
         self.streams.len()
     }

@@ -1,9 +1,13 @@
-//! The load generator: producers and a checking consumer of one topic, on one thread.
+//! The load generator: producers and checking consumers of one topic, on one thread.
 
 mod ack;
 mod consumer;
+mod drain;
+mod events;
+mod history;
 mod lane;
 mod producer;
+mod sample;
 mod socket;
 mod tally;
 mod template;
@@ -15,7 +19,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use corelane_protocol::ErrorCode;
 use mio::{Events, Token};
 
-use self::consumer::{Consumer, History};
+use self::consumer::Consumer;
+use self::drain::Drain;
+use self::history::History;
 use self::lane::{Lane, Schedule, plan_lanes};
 use self::producer::Producer;
 pub use self::socket::Socket;
@@ -72,7 +78,19 @@ impl From<anyhow::Error> for Failure {
     }
 }
 
-/// What the consumer is doing.
+impl From<Failure> for anyhow::Error {
+    fn from((Failure::Passing(error) | Failure::Fatal(error)): Failure) -> Self {
+        error
+    }
+}
+
+/// One of those who each read the whole topic.
+struct Reader {
+    history: History,
+    seat: Option<Seat>,
+}
+
+/// What the readers are doing.
 enum Reading {
     Paused,
     Live,
@@ -91,11 +109,11 @@ pub struct Load {
     /// Indexed by token. A lane's connection leaves an empty slot when it fails.
     producers: Vec<Option<(Lane, Producer)>>,
     unconnected: Vec<Lane>,
-    /// One for each leader, or none at all.
-    consumers: Vec<Consumer>,
+    /// One for each reader and leader, with the reader's index; or none at all.
+    consumers: Vec<(usize, Consumer)>,
     reading: Reading,
-    history: History,
-    seat: Option<Seat>,
+    readers: Vec<Reader>,
+    never_sleeps: bool,
     reconnect_at_ns: u64,
     last_progress_ns: u64,
     last_failure: Option<anyhow::Error>,
@@ -114,9 +132,15 @@ impl Load {
             true => cluster.new_producer_id().map(|(id, epoch)| ProducerId { id, epoch }),
             false => Ok(ProducerId::NONE),
         })?;
-        let join = |protocol| Seat::take(&mut cluster, protocol, (topic, workload.partitions));
+        let reader = |nth| {
+            let (id, partitions) = (format!("{topic}-{nth}"), workload.partitions);
+            let join = |protocol| Seat::take(&mut cluster, &id, protocol, (topic, partitions));
+            let history = History::new(lanes.len(), partitions);
+            Ok(Reader { history, seat: workload.group.map(join).transpose()? })
+        };
         let mut load = Self {
-            seat: workload.group.map(join).transpose()?,
+            readers: (0..workload.groups.max(1)).map(reader).collect::<Result<_>>()?,
+            never_sleeps: false,
             workload: workload.clone(),
             topic: topic.to_owned(),
             cluster,
@@ -126,7 +150,6 @@ impl Load {
             schedule: Schedule::default(),
             producer_count: lanes.len(),
             producers: Vec::new(),
-            history: History::new(lanes.len(), workload.partitions),
             unconnected: lanes,
             consumers: Vec::new(),
             reading: Reading::Paused,
@@ -138,6 +161,11 @@ impl Load {
         load.connect_producers(&placements);
         load.connect_consumers(&placements)?;
         load.last_failure.take().map_or(Ok(load), Err)
+    }
+
+    /// Makes each turn return at once, with what there is to do or without.
+    pub fn never_sleep(&mut self) {
+        self.never_sleeps = true;
     }
 
     pub fn now_ns(&self) -> u64 {
@@ -193,7 +221,8 @@ impl Load {
         interrupt::check()?;
         let now_ns = self.clock.now_ns();
         let wake_at_ns = self.next_wake(now_ns);
-        self.waiter.wait(&mut self.events, now_ns, wake_at_ns)?;
+        let sleep_until_ns = if self.never_sleeps { Some(now_ns) } else { wake_at_ns };
+        self.waiter.wait(&mut self.events, now_ns, sleep_until_ns)?;
         let progress = |tally: &Tally| tally.produced.records + tally.fetched.records;
         let before = progress(&self.tally);
         let events = std::mem::replace(&mut self.events, Events::with_capacity(0));
@@ -220,7 +249,8 @@ impl Load {
         interrupt::wait_for("the acknowledged records", Duration::from_millis(50), || {
             let ends = self.cluster.end_offsets(&self.topic, self.workload.partitions)?;
             self.read_up_to(ends)?;
-            let faults = self.history.checker.verdict(self.lanes().flat_map(Lane::written));
+            let mut verdicts = self.readers.iter().map(|reader| self.verdict(&reader.history));
+            let faults = verdicts.find(|it| *it != Faults::default()).unwrap_or_default();
             let since = reached_an_end_at.get_or_insert_with(std::time::Instant::now);
             if faults.lost > 0 && since.elapsed() < WATERMARK_PATIENCE {
                 return Ok(None);
@@ -228,9 +258,9 @@ impl Load {
             ensure!(faults == Faults::default(), "the records read back are wrong: {faults}");
             Ok(Some(()))
         })?;
-        if let Some(seat) = &self.seat {
-            let (read, committed) =
-                (&self.history.positions, seat.commit(&self.history.positions)?);
+        for Reader { history, seat } in &self.readers {
+            let Some(seat) = seat else { continue };
+            let (read, committed) = (&history.positions, seat.commit(&history.positions)?);
             ensure!(committed == *read, "offsets {read:?} were read back as {committed:?}");
         }
         Ok(())
@@ -238,7 +268,34 @@ impl Load {
 
     /// Makes the next read start from the first record again.
     pub fn forget_what_was_read(&mut self) {
-        self.history = History::new(self.producer_count, self.workload.partitions);
+        for reader in &mut self.readers {
+            reader.history = History::new(self.producer_count, self.workload.partitions);
+        }
+    }
+
+    /// Connects a further reader. What is returned reads and checks the whole topic, and calls
+    /// its argument every few microseconds meanwhile.
+    pub fn prepare_to_drain(
+        &mut self,
+    ) -> Result<impl FnOnce(&mut dyn FnMut() -> Result<()>) -> Result<()>> {
+        let ends = self.cluster.end_offsets(&self.topic, self.workload.partitions)?;
+        let placements = self.cluster.placements(&self.topic, self.workload.partitions)?;
+        let connect = |(leader, led): (&str, Vec<u32>)| Drain::connect(leader, &self.topic, &led);
+        let drains: Vec<_> =
+            by_leader(&placements).into_iter().map(connect).collect::<Result<_>>()?;
+        Ok(move |mut between: &mut dyn FnMut() -> Result<()>| {
+            let mut history = History::new(self.producer_count, self.workload.partitions);
+            for mut drain in drains {
+                drain.run(&mut history, &ends, &mut between)?;
+            }
+            let faults = self.verdict(&history);
+            ensure!(faults == Faults::default(), "the records read back are wrong: {faults}");
+            Ok(())
+        })
+    }
+
+    fn verdict(&self, history: &History) -> Faults {
+        history.checker.verdict(self.lanes().flat_map(Lane::written))
     }
 
     fn read_up_to(&mut self, ends: Vec<i64>) -> Result<()> {
@@ -247,7 +304,10 @@ impl Load {
             self.reading = Reading::UpTo(ends.clone());
         }
         self.send_everywhere()?;
-        while self.history.positions.iter().zip(&ends).any(|(position, end)| position < end) {
+        let is_behind = |reader: &Reader| {
+            reader.history.positions.iter().zip(&ends).any(|(position, end)| position < end)
+        };
+        while self.readers.iter().any(is_behind) {
             self.turn()?;
         }
         Ok(())
@@ -279,9 +339,9 @@ impl Load {
             };
         }
         let index = token.wrapping_sub(FIRST_CONSUMER);
-        let Some(consumer) = self.consumers.get_mut(index) else { return Ok(()) };
+        let Some((reader, consumer)) = self.consumers.get_mut(index) else { return Ok(()) };
         let is_live = matches!(self.reading, Reading::Live);
-        match consumer.receive(event, &mut self.history, is_live, clock, tally) {
+        match consumer.receive(event, &mut self.readers[*reader].history, is_live, clock, tally) {
             Ok(()) => self.send_fetch(index),
             Err(failure) => self.consumer_failed(failure),
         }
@@ -299,13 +359,13 @@ impl Load {
     }
 
     fn send_fetch(&mut self, index: usize) -> Result<()> {
-        let Some(consumer) = self.consumers.get_mut(index) else { return Ok(()) };
+        let Some((reader, consumer)) = self.consumers.get_mut(index) else { return Ok(()) };
         let wanted = |partition: usize, position| match &self.reading {
             Reading::Paused => false,
             Reading::Live => true,
             Reading::UpTo(ends) => position < ends[partition],
         };
-        let sent = consumer.send(&self.history, wanted, &self.clock);
+        let sent = consumer.send(&self.readers[*reader].history, wanted, &self.clock);
         sent.or_else(|failure| self.consumer_failed(failure))
     }
 
@@ -374,11 +434,16 @@ impl Load {
     fn connect_consumers(&mut self, placements: &[Placement]) -> Result<()> {
         if self.consumers.is_empty() {
             ensure!(placements.iter().all(|p| p.leader.is_some()), "a partition has no leader");
-            let connect = |(token, (leader, led)): (usize, (&str, Vec<u32>))| {
-                Consumer::connect(leader, &self.topic, &led, (self.waiter.registry(), Token(token)))
-            };
-            let consumers = (FIRST_CONSUMER..).zip(by_leader(placements)).map(connect);
-            self.consumers = consumers.collect::<Result<_>>()?;
+            let mut consumers = Vec::new();
+            for (leader, led) in by_leader(placements) {
+                for reader in 0..self.readers.len() {
+                    let token = Token(FIRST_CONSUMER + consumers.len());
+                    let registration = (self.waiter.registry(), token);
+                    let consumer = Consumer::connect(leader, &self.topic, &led, registration)?;
+                    consumers.push((reader, consumer));
+                }
+            }
+            self.consumers = consumers;
         }
         Ok(())
     }

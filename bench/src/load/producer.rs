@@ -9,6 +9,7 @@ use mio::{Registry, Token};
 
 use super::ack::{self, Ack};
 use super::lane::{Lane, Schedule};
+use super::sample::{Sample, Shape};
 use super::socket::Socket;
 use super::template::Template;
 use super::{Clock, Failure, Tally};
@@ -26,6 +27,8 @@ pub struct Producer {
     /// As many copies of the template as one write may carry.
     frames: Vec<u8>,
     unsent: Range<usize>,
+    /// Since when the broker has not held the next request back; `None` while it does.
+    has_room_since_ns: Option<u64>,
     next_correlation_id: i32,
     awaited_correlation_id: i32,
 }
@@ -41,7 +44,9 @@ impl Producer {
         let connection = Connection::open(leader)?;
         let version = connection.version::<ProduceRequest>(3..=9)?;
         let batches = workload.batches_per_request.min(lane.partitions());
-        let template = Template::new(workload, topic, batches, version);
+        // If all sent the same batch, a CPU would learn its decompression by heart.
+        let sample = Sample::new(Shape::of(workload), lane.producer().into())?;
+        let template = Template::new(workload, sample, topic, batches, version);
         let copies = (WRITE_BYTES / template.frame().len()).clamp(1, workload.in_flight);
         Ok(Self {
             socket: Socket::register(connection, registry, token)?,
@@ -50,6 +55,7 @@ impl Producer {
             template,
             max_in_flight: workload.in_flight,
             unsent: 0..0,
+            has_room_since_ns: None,
             next_correlation_id: 0,
             awaited_correlation_id: 0,
         })
@@ -99,9 +105,11 @@ impl Producer {
         loop {
             self.unsent.start += self.socket.send(&self.frames[self.unsent.clone()])?;
             if !self.has_room(lane) {
+                self.has_room_since_ns = None;
                 return Ok(());
             }
             let now_ns = clock.now_ns();
+            let has_room_since_ns = *self.has_room_since_ns.get_or_insert(now_ns);
             self.unsent = 0..0;
             let room = self.max_in_flight - lane.in_flight();
             for frame in self.frames.chunks_exact_mut(self.template.frame().len()).take(room) {
@@ -112,7 +120,7 @@ impl Producer {
                 self.template.patch(frame, id, wall_ms, || lane.next_batch(due_ns));
                 self.next_correlation_id = id.wrapping_add(1);
                 self.unsent.end += frame.len();
-                tally.send_delay_ns.saturating_record(now_ns - due_ns);
+                tally.send_delay_ns.saturating_record(now_ns - due_ns.max(has_room_since_ns));
             }
             if self.unsent.is_empty() {
                 return Ok(());

@@ -32,6 +32,12 @@ impl Socket {
         Ok(Self { stream, readable: false, writable: true, peer_closed: false, inbox, filled: 0 })
     }
 
+    /// Makes room for replies of `bytes`, and touches it, before any reply has to wait for that.
+    pub fn with_inbox_of(mut self, bytes: usize) -> Self {
+        self.inbox.resize(bytes, u8::MAX);
+        self
+    }
+
     pub fn note(&mut self, event: &Event) {
         self.peer_closed |= event.is_read_closed() || event.is_error();
         self.readable |= event.is_readable() || self.peer_closed;

@@ -53,7 +53,7 @@ pub struct Tally {
     pub fetched: Traffic,
     /// From a record's scheduled time until a live consumer had it.
     pub end_to_end_ns: Histogram<u64>,
-    /// From a request's scheduled time until it was sent.
+    /// From when a request was due and had room until it was sent: the generator's own lateness.
     pub send_delay_ns: Histogram<u64>,
 }
 
@@ -69,5 +69,9 @@ impl Tally {
 }
 
 pub fn histogram() -> Histogram<u64> {
-    Histogram::new_with_max(LONGEST_LATENCY.as_nanos() as u64, 3).expect("the bounds are valid")
+    let histogram = Histogram::new_with_max(LONGEST_LATENCY.as_nanos() as u64, 3);
+    let mut histogram = std::hint::black_box(histogram.expect("the bounds are valid"));
+    // Touches its memory now, so that no sample waits for a page fault.
+    histogram.reset();
+    histogram
 }

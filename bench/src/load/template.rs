@@ -1,12 +1,13 @@
 //! A ready-made Produce request, patched in place before each send.
 
 use bytes::Bytes;
-use corelane_protocol::batch::{BatchBuilder, BatchHeader};
+use corelane_protocol::batch::BatchHeader;
 use corelane_protocol::messages::produce::{
     PartitionProduceData, ProduceRequest, TopicProduceData,
 };
 use corelane_protocol::{Encoder, Request, crc32c, frame};
 
+use super::sample::{Sample, find_all};
 use crate::check::Stamp;
 use crate::cluster::{CLIENT_ID, REQUEST_TIMEOUT_MS};
 use crate::workload::Workload;
@@ -21,9 +22,6 @@ const MAX_TIMESTAMP_AT: usize = 35;
 const PRODUCER_ID_AT: usize = 43;
 const PRODUCER_EPOCH_AT: usize = 51;
 const BASE_SEQUENCE_AT: usize = 53;
-
-/// Stands where a stamp will go, so that the place can be found after encoding.
-const PLACEHOLDER: &[u8; Stamp::LEN] = b"<the stamp goes in here>";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ProducerId {
@@ -48,13 +46,19 @@ pub struct Template {
     batches_at: Vec<usize>,
     /// How far before its batch a partition's index starts.
     index_before_batch: usize,
-    /// Where each record's value starts in a batch.
-    values_at: Vec<usize>,
+    records_per_batch: usize,
+    /// Where the stamps go in a batch.
+    stamps_at: Vec<usize>,
 }
 
 impl Template {
-    pub fn new(workload: &Workload, topic: &str, batches: usize, version: i16) -> Self {
-        let batch = sample_batch(workload);
+    pub fn new(
+        workload: &Workload,
+        Sample { batch, stamps_at }: Sample,
+        topic: &str,
+        batches: usize,
+        version: i16,
+    ) -> Self {
         let partition = PartitionProduceData { index: 0, records: Some(batch.clone()) };
         let topic = TopicProduceData {
             name: topic.into(),
@@ -78,7 +82,8 @@ impl Template {
             batch_bytes: batch.len(),
             batches_at: find_all(&frame, &batch[..BatchHeader::LEN], batch.len()),
             index_before_batch: size_of::<i32>() + length_prefix,
-            values_at: find_all(&batch, PLACEHOLDER, workload.record_bytes),
+            records_per_batch: workload.records_per_batch,
+            stamps_at,
             frame,
         }
     }
@@ -92,7 +97,7 @@ impl Template {
     }
 
     pub fn records(&self) -> usize {
-        self.batches() * self.values_at.len()
+        self.batches() * self.records_per_batch
     }
 
     /// The bytes that one request adds to the log.
@@ -120,8 +125,8 @@ impl Template {
                 put(batch, PRODUCER_EPOCH_AT, producer_id.epoch.to_be_bytes());
                 put(batch, BASE_SEQUENCE_AT, (first.sequence as i32 & i32::MAX).to_be_bytes());
             }
-            for (sequence, &value_at) in (first.sequence..).zip(&self.values_at) {
-                Stamp { sequence, ..first }.write(&mut batch[value_at..]);
+            for (sequence, &stamp_at) in (first.sequence..).zip(&self.stamps_at) {
+                Stamp { sequence, ..first }.write(&mut batch[stamp_at..]);
             }
             let crc = crc32c(&batch[CRC_COVERS_FROM..]);
             put(batch, CRC_AT, crc.to_be_bytes());
@@ -133,33 +138,13 @@ fn put<const N: usize>(into: &mut [u8], at: usize, bytes: [u8; N]) {
     into[at..at + N].copy_from_slice(&bytes);
 }
 
-fn sample_batch(workload: &Workload) -> Bytes {
-    let mut random = fastrand::Rng::with_seed(0);
-    let mut value = vec![0; workload.record_bytes];
-    value[..Stamp::LEN].copy_from_slice(PLACEHOLDER);
-    let mut batch = BatchBuilder::new();
-    for _ in 0..workload.records_per_batch {
-        random.fill(&mut value[Stamp::LEN..]);
-        batch.push(0, None, Some(&value));
-    }
-    batch.build().to_bytes()
-}
-
-/// Where `needle` occurs, given that two occurrences start at least `stride` apart.
-fn find_all(haystack: &[u8], needle: &[u8], stride: usize) -> Vec<usize> {
-    let find = |from: usize| {
-        let found = haystack.get(from..)?.windows(needle.len()).position(|w| w == needle)?;
-        Some(from + found)
-    };
-    std::iter::successors(find(0), |at| find(at + stride)).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use corelane_protocol::batch::{BatchRules, validate};
     use corelane_protocol::{Message, RequestHeader};
 
     use super::*;
+    use crate::load::sample::Shape;
 
     #[test]
     fn a_frame_patched_twice_decodes_to_valid_batches_with_the_latest_stamps() {
@@ -167,7 +152,8 @@ mod tests {
         let stamp = |partition, sequence| Stamp { producer: 3, partition, sequence, due_ns: 77 };
         for (record_bytes, version) in [(24, 3), (24, 9), (1000, 8), (1000, 9), (9000, 9)] {
             let shape = Workload { record_bytes, records_per_batch: 2, ..Workload::named("tiny") };
-            let template = Template::new(&shape, "orders", 3, version);
+            let sample = Sample::new(Shape::of(&shape), 0).unwrap();
+            let template = Template::new(&shape, sample, "orders", 3, version);
             let mut frame = template.frame().to_vec();
             let mut partitions = 0..;
             for correlation_id in [1, 2] {

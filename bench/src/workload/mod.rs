@@ -197,6 +197,26 @@ impl Workload {
         Ok(())
     }
 
+    /// Kafka's tools run with their defaults.
+    fn refuse_dimensions_that_the_tools_lack(&self) -> Result<()> {
+        let idle = Self::default();
+        // The consumer's topic is filled by the generator, whose batches can be shaped.
+        let fill = if self.kind.only_reads() { self } else { &idle };
+        let batches = |it: &Self| {
+            (it.records_per_batch, it.batches_per_request, it.connections, it.in_flight)
+        };
+        let clients = |it: &Self| {
+            (it.compression, it.acks, it.idempotent, it.tls, it.groups, it.group, it.backlog_mib)
+        };
+        ensure!(
+            self.driver == Driver::Own
+                || (batches(self), clients(self), self.is_paced())
+                    == (batches(fill), clients(&idle), false),
+            "Kafka's tools take only --record-bytes, --partitions, --replicas and --topic-setting"
+        );
+        Ok(())
+    }
+
     /// Complaints name each dimension by its flag; those about a file are reworded to its fields.
     fn validate(&self) -> Result<()> {
         for (flag, count) in [
@@ -210,6 +230,7 @@ impl Workload {
             ensure!(count > 0, "{flag} must be at least 1");
         }
         self.refuse_idle_dimensions()?;
+        self.refuse_dimensions_that_the_tools_lack()?;
         ensure!(
             self.kind != Kind::Settle || self.connections <= self.partitions,
             "each member needs a partition; lower --connections or raise --partitions"
