@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::compare::{self, child, growth, study};
-use crate::measure::{Plan, Subject};
-use crate::rounds::measure;
-use crate::usage::Processes;
-use crate::warm_up::WarmUp;
-use crate::workload::{Overrides, positive, select};
-use crate::{bare, interrupt, report, tls};
+use crate::compare::{self, child, given, growth, study};
+use crate::contest::{Rules, WarmUp};
+use crate::measure::Plan;
+use crate::report::{self, Recorder};
+use crate::results::Results;
+use crate::workload::{Overrides, Workload, listing, positive, select};
+use crate::{bare, interrupt};
 
 /// A load generator for Kafka-protocol clusters that checks every record.
 #[derive(Parser)]
@@ -32,10 +32,10 @@ enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Start Corelane and Apache Kafka in turn, and measure both
+    /// Measure Corelane, Apache Kafka and a bare loop by turns, or else two running clusters
     Compare {
         #[command(flatten)]
-        options: compare::Options,
+        options: Box<compare::Options>,
         #[command(flatten)]
         common: Common,
     },
@@ -48,6 +48,10 @@ enum Command {
     },
     /// Start Corelane with ever more partitions, clients, data and cores, and check its limits
     Growth(growth::Options),
+    /// Turn saved results into Markdown tables, a page with plots, and a headline plot
+    Report(report::command::Options),
+    /// Name the built-in suites and workloads, or print the file of one
+    List { name: Option<String> },
     #[command(name = bare::SUBCOMMAND, hide = true)]
     BareLoop { properties: PathBuf },
     #[command(name = child::SUBCOMMAND, hide = true)]
@@ -56,7 +60,7 @@ enum Command {
 
 #[derive(Args)]
 struct RunOptions {
-    /// Workloads to run
+    /// Workloads and suites: built-in names (see `list`), YAML files, or folders of them
     #[arg(value_name = "WORKLOAD", value_delimiter = ',', default_value = "16k")]
     workloads: Vec<String>,
     /// Brokers to ask for the rest of the cluster
@@ -73,6 +77,45 @@ struct RunOptions {
     /// Processes of brokers on this machine, to report their CPU and memory
     #[arg(long, value_name = "PID,...", value_delimiter = ',')]
     broker_pid: Vec<u32>,
+    #[command(flatten)]
+    turns: Turns,
+}
+
+/// What `run` and `compare` have beyond [`Common`].
+#[derive(Args)]
+pub(crate) struct Turns {
+    /// Cut a stage of a warm-up short after this long, and say so in the results
+    #[arg(long, value_name = "SECONDS", default_value = "150", value_parser = seconds)]
+    warm_up_limit: Duration,
+    /// Aim to end within this long, by taking fewer rounds and then by cutting warm-ups short
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub time_limit: Option<Duration>,
+    /// Length of a round at a fixed rate, whose tail needs many samples [default: --round-seconds]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    paced_round_seconds: Option<Duration>,
+    /// Also write a page with plots to this file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+impl Turns {
+    pub fn rules(&self, common: &Common, allowance: Duration) -> Rules {
+        Rules { rounds: common.rounds, warm_up_limit: self.warm_up_limit, allowance }
+    }
+
+    pub fn plan(&self, common: &Common, workload: &Workload) -> Plan {
+        let (plan, paced) = (common.plan(), self.paced_round_seconds);
+        Plan {
+            round_time: paced.filter(|_| workload.is_paced()).unwrap_or(plan.round_time),
+            ..plan
+        }
+    }
+
+    pub fn recorder(&self, mut results: Results, common: &Common) -> Result<Recorder> {
+        results.conditions.paced_round_seconds =
+            self.paced_round_seconds.map(|it| it.as_secs_f64());
+        Recorder::start(results, common.json.clone(), self.html.clone())
+    }
 }
 
 #[derive(Args)]
@@ -86,7 +129,7 @@ pub(crate) struct Common {
     /// End a round early once it has stored this much
     #[arg(long, value_name = "MIB", default_value = "1024", value_parser = clap::value_parser!(u32).range(1..))]
     round_mib: u32,
-    /// Unmeasured rounds [default: 1; for Kafka in `compare`, until its cost stops falling]
+    /// Unmeasured rounds [default: 1; for Kafka or a --cluster, until its cost stops falling]
     #[arg(long, value_name = "N")]
     warm_up_rounds: Option<usize>,
     /// Also write the results, with every round, to this file
@@ -100,6 +143,10 @@ impl Common {
     pub fn plan(&self) -> Plan {
         let round_bytes = u64::from(self.round_mib) << 20;
         Plan { rounds: self.rounds, round_time: self.round_seconds, round_bytes }
+    }
+
+    pub fn workloads(&self, entries: &[impl AsRef<str>]) -> Result<Vec<Workload>> {
+        select(entries)?.into_iter().map(|workload| self.overrides.apply(workload)).collect()
     }
 
     pub fn warm_up_or(&self, default: WarmUp) -> WarmUp {
@@ -123,6 +170,8 @@ pub fn main() -> Result<()> {
             prepare().and_then(|()| study::run(&options, &common))
         }
         Command::Growth(options) => prepare().and_then(|()| growth::run(&options)),
+        Command::Report(options) => report::command::run(&options),
+        Command::List { name } => listing(name.as_deref()).map(|text| print!("{text}")),
         Command::BareLoop { properties } => bare::run(&properties),
         Command::Child(options) => child::become_broker(&options),
     }
@@ -138,34 +187,8 @@ fn prepare() -> Result<()> {
 }
 
 fn run(options: RunOptions, common: &Common) -> Result<()> {
-    if let Some(path) = &options.tls_ca {
-        let trusted = std::fs::read(path).map_err(Into::into).and_then(|pem| tls::trust(&pem));
-        trusted.with_context(|| format!("cannot use {}", path.display()))?;
-    }
-    let is_encrypted = options.bootstrap_server.iter().all(|it| it.starts_with(tls::SCHEME));
-    let workloads = select(&options.workloads)?.into_iter().map(|workload| {
-        let name = &workload.name;
-        ensure!(is_encrypted || !workload.tls, "{name} needs addresses that start with tls://");
-        ensure!(
-            !workload.kind.kills_a_node(),
-            "{name} kills a broker, so only `compare` can run it"
-        );
-        common.overrides.apply(workload)
-    });
-    let workloads: Vec<_> = workloads.collect::<Result<_>>()?;
-    let subject = Subject {
-        label: options.bootstrap_server.join(","),
-        bootstrap: options.bootstrap_server,
-        processes: Processes(options.broker_pid),
-        data_dirs: Vec::new(),
-    };
-    let mut outcomes = Vec::new();
-    for workload in &workloads {
-        let outcome =
-            measure(&subject, workload, common.plan(), common.warm_up_or(WarmUp::Rounds(1)));
-        outcomes.push(outcome.with_context(|| format!("{} failed", workload.name))?);
-    }
-    println!("{}\n{}", report::table(&outcomes), report::checked_line(&outcomes));
-    let results = serde_json::json!({ "plan": common.plan(), "workloads": outcomes });
-    common.json.as_ref().map_or(Ok(()), |path| report::write_json(path, &results))
+    let RunOptions { workloads, bootstrap_server, tls_ca, broker_pid, turns } = options;
+    let subjects = [given::subject(bootstrap_server.join(","), bootstrap_server, broker_pid)];
+    let workloads = common.workloads(&workloads)?;
+    given::run(&subjects, workloads, WarmUp::Rounds(1), tls_ca.as_deref(), (common, &turns))
 }

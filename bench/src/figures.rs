@@ -4,8 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::workload::Workload;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Metric {
@@ -14,6 +12,8 @@ pub enum Metric {
     RequestsPerS,
     CommitsPerS,
     BrokerCpuSPerGib,
+    CpuOverBareLoop,
+    FourCoresOverOne,
     BrokerCpuUsPerRequest,
     BrokerCpuUsPerCommit,
     BrokerCpuMsPerSettling,
@@ -36,6 +36,8 @@ pub enum Metric {
     CompressionRatio,
     SendDelayP99Ms,
     SendDelayP999Ms,
+    CompilerPercent,
+    IdleSystemsPercent,
     ResumeMs,
     StartUpMs,
     IdleMib,
@@ -46,6 +48,18 @@ pub enum Metric {
 }
 
 impl Metric {
+    /// The brokers' CPU for each unit of work. A workload has one of these.
+    pub const COSTS: [Self; 3] =
+        [Self::BrokerCpuSPerGib, Self::BrokerCpuUsPerCommit, Self::BrokerCpuMsPerSettling];
+
+    /// Whether it is among the few figures that sum up a workload without targets.
+    pub fn is_headline(self) -> bool {
+        use Metric::*;
+        Self::COSTS.contains(&self)
+            || matches!(self, MibPerS | CommitsPerS | ReplyP99Ms | EndToEndP99Ms | CommitP99Ms)
+            || matches!(self, ClassicSettlingMs | ConsumerSettlingMs | BacklogP99Factor | ResumeMs)
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::MibPerS => "MiB/s",
@@ -53,6 +67,8 @@ impl Metric {
             Self::RequestsPerS => "requests/s",
             Self::CommitsPerS => "commits/s",
             Self::BrokerCpuSPerGib => "broker CPU, s/GiB",
+            Self::CpuOverBareLoop => "CPU over the bare loop's",
+            Self::FourCoresOverOne => "CPU, four cores over one",
             Self::BrokerCpuUsPerRequest => "broker CPU, µs/request",
             Self::BrokerCpuUsPerCommit => "broker CPU, µs/commit",
             Self::BrokerCpuMsPerSettling => "broker CPU, ms/group",
@@ -75,6 +91,8 @@ impl Metric {
             Self::CompressionRatio => "compression ratio",
             Self::SendDelayP99Ms => "send delay p99, ms",
             Self::SendDelayP999Ms => "send delay p99.9, ms",
+            Self::CompilerPercent => "JIT compiler, % of broker CPU",
+            Self::IdleSystemsPercent => "waiting systems, % of a CPU",
             Self::ResumeMs => "writes resume after, ms",
             Self::StartUpMs => "start-up, ms",
             Self::IdleMib => "resident when idle, MiB",
@@ -85,17 +103,18 @@ impl Metric {
         }
     }
 
-    /// How many times better `ours` is than `theirs`; `None` if it describes the generator.
+    /// How many times better `ours` is than `theirs`; `None` if it describes the measurement
+    /// rather than a system, or if either is zero.
     pub fn advantage(self, ours: f64, theirs: f64) -> Option<f64> {
-        match self {
-            Self::LoadCpuUsPerRequest | Self::LoadCpuUsPerCommit | Self::SendDelayP99Ms => None,
-            Self::SendDelayP999Ms | Self::CompressionRatio | Self::DiskReadMib => None,
-            Self::DrainMibPerS => Some(ours / theirs),
-            Self::MibPerS | Self::RecordsPerS | Self::RequestsPerS | Self::CommitsPerS => {
-                Some(ours / theirs)
-            }
-            _ => Some(theirs / ours),
-        }
+        use Metric::*;
+        let ratio = match self {
+            LoadCpuUsPerRequest | LoadCpuUsPerCommit | SendDelayP99Ms => return None,
+            SendDelayP999Ms | CompressionRatio | DiskReadMib => return None,
+            CompilerPercent | IdleSystemsPercent => return None,
+            MibPerS | RecordsPerS | RequestsPerS | CommitsPerS | DrainMibPerS => ours / theirs,
+            _ => theirs / ours,
+        };
+        ratio.is_normal().then_some(ratio)
     }
 }
 
@@ -108,27 +127,43 @@ pub enum Latency {
     Commit,
 }
 
+impl Latency {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Reply => "Reply",
+            Self::EndToEnd => "End to end",
+            Self::Commit => "Commit",
+        }
+    }
+}
+
 pub type Figures = BTreeMap<Metric, f64>;
 
-/// What one system did under one workload.
-#[derive(Debug, Serialize)]
-pub struct Outcome {
-    pub workload: Workload,
-    pub median: Figures,
-    pub rounds: Vec<Figures>,
-    pub warm_up_rounds: Vec<Figures>,
-    /// Read back and found to be there once and in order, warm-up included.
-    pub records_checked: u64,
+/// One figure over several rounds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spread {
+    pub median: f64,
+    pub lowest: f64,
+    pub highest: f64,
+}
+
+impl Spread {
+    pub fn of(values: impl Iterator<Item = f64>) -> Option<Self> {
+        let mut values: Vec<f64> = values.collect();
+        values.sort_by(f64::total_cmp);
+        let (lowest, highest) = (*values.first()?, *values.last()?);
+        let median = values[(values.len() - 1) / 2].midpoint(values[values.len() / 2]);
+        Some(Self { median, lowest, highest })
+    }
 }
 
 pub fn median(rounds: &[Figures]) -> Figures {
     let metrics: BTreeSet<Metric> = rounds.iter().flat_map(Figures::keys).copied().collect();
     let median_of = |metric| {
-        let mut values: Vec<f64> = rounds.iter().filter_map(|r| r.get(&metric)).copied().collect();
-        values.sort_by(f64::total_cmp);
-        (metric, values[(values.len() - 1) / 2].midpoint(values[values.len() / 2]))
+        let values = rounds.iter().filter_map(|round| round.get(&metric)).copied();
+        Some((metric, Spread::of(values)?.median))
     };
-    metrics.into_iter().map(median_of).collect()
+    metrics.into_iter().filter_map(median_of).collect()
 }
 
 #[cfg(test)]

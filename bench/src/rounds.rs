@@ -1,16 +1,12 @@
-//! Warms a cluster up, and then measures it in rounds.
+//! What a round is, and how its time and CPU are counted.
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use hdrhistogram::Histogram;
 
-use crate::figures::{Figures, Latency, Metric, Outcome, median};
-use crate::measure::{Plan, Subject, open};
+use crate::figures::{Figures, Latency};
 use crate::usage::{Processes, own_cpu};
-use crate::warm_up::WarmUp;
-use crate::workload::Workload;
-use crate::{progress, report};
 
 /// The broker's CPU is counted for this long after the load, and further while it stays busy.
 pub const AFTERMATH: Duration = Duration::from_millis(100);
@@ -37,60 +33,6 @@ pub trait Rounds {
     fn close(&mut self) -> Result<()> {
         Ok(())
     }
-}
-
-pub fn measure(
-    subject: &Subject,
-    workload: &Workload,
-    plan: Plan,
-    warm_up: WarmUp,
-) -> Result<Outcome> {
-    let mut rounds = open(subject, workload, plan)?;
-    let mut round = |title: String, rate| {
-        let title = format!("{} {} {title}", subject.label, workload.name);
-        progress::status(format_args!("{title}: running"));
-        let figures = rounds.round(&title, rate)?;
-        progress::note(format_args!("{title}: {}", report::one_line(&figures)));
-        anyhow::Ok(figures)
-    };
-    let mut warm_up_rounds = Vec::new();
-    // At a low rate, a JVM would take minutes to find and compile its hot paths.
-    let starts_flat_out = matches!(warm_up, WarmUp::UntilCostStopsFalling { .. });
-    let mut rate = workload.rate.filter(|_| !starts_flat_out);
-    let measured = loop {
-        let costs = warm_up.run(&subject.processes, || {
-            let figures = round(format!("warm-up {}", warm_up_rounds.len() + 1), rate)?;
-            let cost = cost(&figures);
-            warm_up_rounds.push(figures);
-            Ok(cost)
-        })?;
-        if rate != workload.rate {
-            rate = workload.rate;
-            continue;
-        }
-        let nth_round = |nth| round(format!("round {nth}/{}", plan.rounds), rate);
-        let measured: Vec<_> = (1..=plan.rounds).map(nth_round).collect::<Result<_>>()?;
-        if !warm_up.ended_too_soon(&costs, cost(&median(&measured))) {
-            break measured;
-        }
-        progress::note("The cost fell again, so those rounds count as warm-up");
-        warm_up_rounds.extend(measured);
-    };
-    rounds.close()?;
-    Ok(Outcome {
-        workload: workload.clone(),
-        median: median(&measured),
-        rounds: measured,
-        warm_up_rounds,
-        records_checked: rounds.records_checked(),
-    })
-}
-
-/// The broker's CPU for each unit of work. Only a warm-up of a fixed length does without it.
-fn cost(figures: &Figures) -> f64 {
-    let costs =
-        [Metric::BrokerCpuSPerGib, Metric::BrokerCpuUsPerCommit, Metric::BrokerCpuMsPerSettling];
-    costs.iter().find_map(|metric| figures.get(metric).copied()).unwrap_or_default()
 }
 
 /// Counts time and CPU from a moment when the brokers are quiet.

@@ -6,3 +6,6 @@ in_flight: 5
 partitions: 16
 targets:
   broker_cpu_s_per_gib: 5
+limits:
+  cpu_over_bare_loop: 1
+  four_cores_over_one: 1.3

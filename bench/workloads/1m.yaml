@@ -6,3 +6,5 @@ in_flight: 5
 partitions: 16
 targets:
   broker_cpu_s_per_gib: 2.5
+limits:
+  cpu_over_bare_loop: 1

@@ -7,3 +7,6 @@ in_flight: 5
 partitions: 400
 targets:
   broker_cpu_s_per_gib: 10
+limits:
+  cpu_over_bare_loop: 1
+  four_cores_over_one: 1.3

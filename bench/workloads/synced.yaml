@@ -8,3 +8,5 @@ topic_settings:
   flush.messages: 1
 targets:
   broker_cpu_s_per_gib: 4
+limits:
+  cpu_over_bare_loop: 1

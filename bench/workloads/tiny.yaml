@@ -5,3 +5,6 @@ in_flight: 1
 partitions: 50
 targets:
   broker_cpu_s_per_gib: 6
+limits:
+  cpu_over_bare_loop: 1
+  four_cores_over_one: 1.3

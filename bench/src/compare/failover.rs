@@ -6,26 +6,40 @@ use anyhow::{Context, Result, ensure};
 
 use super::nodes::Nodes;
 use crate::cluster::{Cluster, by_leader};
-use crate::figures::{Figures, Metric, Outcome, median};
+use crate::figures::{Figures, Metric};
 use crate::load::Load;
 use crate::measure::{Plan, Topic};
+use crate::progress;
+use crate::rounds::Rounds;
 use crate::workload::{Kind, Workload};
-use crate::{progress, report};
 
 /// Kafka needs half a minute for each round.
-const MAX_ROUNDS: usize = 3;
+pub const MAX_ROUNDS: usize = 2;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-pub fn measure(nodes: &mut Nodes, workload: &Workload, plan: Plan) -> Result<Outcome> {
-    let (mut rounds, mut records_checked) = (Vec::new(), 0);
-    let count = plan.rounds.min(MAX_ROUNDS);
-    for nth in 1..=count {
+pub fn open<'a>(
+    nodes: &'a mut Nodes<'_>,
+    workload: &'a Workload,
+    plan: Plan,
+) -> Box<dyn Rounds + 'a> {
+    Box::new(Failover { nodes, workload, plan, records_checked: 0 })
+}
+
+struct Failover<'a, 'n> {
+    nodes: &'a mut Nodes<'n>,
+    workload: &'a Workload,
+    plan: Plan,
+    records_checked: u64,
+}
+
+impl Rounds for Failover<'_, '_> {
+    fn round(&mut self, title: &str, rate: Option<u32>) -> Result<Figures> {
+        let (nodes, workload, plan) = (&mut *self.nodes, self.workload, self.plan);
         let subject = nodes.subject();
-        let title = format!("{} {} round {nth}/{count}", subject.label, workload.name);
         progress::status(format_args!("{title}: writing"));
         let mut cluster = Cluster::new(&subject.bootstrap);
         let mut topic = Topic::create(&subject, workload, plan)?;
-        topic.load.start(workload.rate, Duration::MAX)?;
+        topic.load.start(rate, Duration::MAX)?;
         run_for(&mut topic.load, plan.round_time)?;
 
         let victim = choose_victim(&mut cluster, topic.name(), workload)?;
@@ -44,22 +58,17 @@ pub fn measure(nodes: &mut Nodes, workload: &Workload, plan: Plan) -> Result<Out
             load.turn()?;
         }
         load.read_and_check()?;
-        records_checked += load.take_tally().fetched.records;
+        self.records_checked += load.take_tally().fetched.records;
 
         progress::status(format_args!("{title}: restarting {victim}"));
         nodes.restart(&victim)?;
         cluster.wait_until_in_sync(topic.name(), workload.partitions, workload.replicas)?;
-        let figures = Figures::from([(Metric::ResumeMs, pause_ms)]);
-        progress::note(format_args!("{title}: {}", report::one_line(&figures)));
-        rounds.push(figures);
+        Ok(Figures::from([(Metric::ResumeMs, pause_ms)]))
     }
-    Ok(Outcome {
-        workload: workload.clone(),
-        median: median(&rounds),
-        rounds,
-        warm_up_rounds: Vec::new(),
-        records_checked,
-    })
+
+    fn records_checked(&self) -> u64 {
+        self.records_checked
+    }
 }
 
 fn run_for(load: &mut Load, time: Duration) -> Result<()> {

@@ -1,49 +1,70 @@
-//! `corelane-bench compare`: Corelane and Apache Kafka in turn, under the same conditions.
+//! `corelane-bench compare`: several systems by turns, under the same conditions.
 
+mod budget;
 pub mod child;
 mod failover;
+pub mod given;
 pub mod growth;
+mod lineup;
 mod nodes;
-mod results;
+mod program;
 pub mod study;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
+use self::budget::Budget;
 use self::child::Cpus;
-use self::nodes::{Nodes, Program, Setup};
-use self::results::{Comparison, SystemRun};
-use crate::cli::Common;
-use crate::figures::{Figures, Metric};
-use crate::kafka::{self, KafkaJars};
-use crate::rounds::measure;
-use crate::warm_up::WarmUp;
-use crate::workload::{Workload, key_value, select};
-use crate::{interrupt, progress, report};
+use self::lineup::Lineup;
+use self::nodes::Setup;
+use self::program::{Kafka, KafkaTuning, Program};
+use crate::cli::{Common, Turns};
+use crate::contest::WarmUp;
+use crate::results::{Conditions, Placement, Results};
+use crate::workload::{Workload, key_value};
+
+/// Nothing tells how warm a cluster that was given by address is.
+const GIVEN_WARM_UP: WarmUp = WarmUp::UntilFlatFor(3);
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum System {
     Corelane,
     Kafka,
+    /// A loop that only receives, checksums, writes and sends back
+    Bare,
+    /// Corelane with four cores on one CPU, for workloads with a limit on that
+    FourCores,
 }
 
 #[derive(Args)]
 pub struct Options {
-    /// Workloads to run [default: all that need one node]
-    #[arg(value_name = "WORKLOAD", value_delimiter = ',')]
+    /// Workloads and suites: built-in names (see `list`), YAML files, or folders of them
+    #[arg(value_name = "WORKLOAD", value_delimiter = ',', default_value = "one-node")]
     workloads: Vec<String>,
-    /// Run all the workloads that need three nodes instead
+    /// Short for the suite three-nodes
     #[arg(long, conflicts_with = "workloads")]
     three_nodes: bool,
-    /// Measure just one system
-    #[arg(long, value_name = "SYSTEM")]
-    only: Option<System>,
+    /// Measure just these systems
+    #[arg(long, value_name = "SYSTEM,...", value_delimiter = ',')]
+    only: Vec<System>,
+    /// A running cluster, in place of those that are started. Give two; the second is the baseline
+    #[arg(long, value_name = "LABEL=HOST:PORT,...", value_parser = key_value)]
+    #[arg(conflicts_with_all = ["only", "Host", "KafkaTuning"])]
+    cluster: Vec<(String, String)>,
+    /// Processes of a --cluster on this machine, to report their CPU and memory
+    #[arg(long, value_name = "LABEL=PID,...", value_parser = key_value, requires = "cluster")]
+    pid: Vec<(String, String)>,
+    /// Certificates to trust, for addresses that start with tls://
+    #[arg(long, value_name = "PEM_FILE", requires = "cluster")]
+    tls_ca: Option<PathBuf>,
     #[command(flatten)]
     host: Host,
+    #[command(flatten)]
+    kafka: KafkaTuning,
+    #[command(flatten)]
+    turns: Turns,
 }
 
 /// Where and how the brokers run.
@@ -67,27 +88,36 @@ struct Host {
 }
 
 impl Options {
-    fn select(&self) -> Result<Vec<Workload>> {
-        match (self.workloads.is_empty(), self.three_nodes) {
-            (false, _) => select(&self.workloads),
-            (true, true) => select(&["three-nodes"]),
-            (true, false) => select(&["one-node"]),
-        }
-    }
-
-    fn program(&self, system: System) -> Result<Option<Program>> {
-        if self.only.is_some_and(|only| only != system) {
-            return Ok(None);
-        }
-        if system == System::Kafka {
-            return Ok(Some(Program::Kafka(KafkaJars::fetch()?)));
-        }
-        self.host.corelane().map(Some)
+    fn programs(&self) -> Result<Vec<Program>> {
+        let Host { broker_cpus, broker_setting, .. } = &self.host;
+        let program = |system: &System| match system {
+            System::Corelane => self.host.corelane(),
+            System::Bare => Ok(Program::BareLoop),
+            System::FourCores => self.host.corelane_binary().map(Program::FourCores),
+            System::Kafka => {
+                Kafka::tuned(broker_cpus.0.len(), broker_setting, &self.kafka).map(Program::Kafka)
+            }
+        };
+        let has_one_core =
+            broker_cpus.0.len() == 1 && broker_setting.iter().all(|(key, _)| key != "core.count");
+        let is_chosen = |system: &&System| self.only.is_empty() || self.only.contains(system);
+        ensure!(
+            !self.only.contains(&System::FourCores)
+                || (has_one_core && is_chosen(&&System::Corelane)),
+            "four-cores is compared with one; add corelane to --only, with one CPU and no core.count"
+        );
+        let is_chosen =
+            |system: &&System| is_chosen(system) && (has_one_core || **system != System::FourCores);
+        System::value_variants().iter().filter(is_chosen).map(program).collect()
     }
 }
 
 impl Host {
     fn corelane(&self) -> Result<Program> {
+        self.corelane_binary().map(Program::Corelane)
+    }
+
+    fn corelane_binary(&self) -> Result<PathBuf> {
         let binary = match &self.corelane {
             Some(path) => std::path::absolute(path)?,
             None => std::env::current_exe()?.with_file_name("corelane"),
@@ -97,7 +127,7 @@ impl Host {
             "{} does not exist; run `cargo build --release`, or pass --corelane PATH",
             binary.display()
         );
-        Ok(Program::Corelane(binary))
+        Ok(binary)
     }
 
     /// Moves this thread to the load's CPUs, and returns where the brokers' folders go.
@@ -110,99 +140,41 @@ impl Host {
 }
 
 pub fn run(options: &Options, common: &Common) -> Result<()> {
-    let mut by_cluster = BTreeMap::<(bool, usize), Vec<Workload>>::new();
-    for workload in options.select()? {
-        let workload = common.overrides.apply(workload)?;
-        by_cluster.entry((workload.tls, workload.replicas)).or_default().push(workload);
+    let flags = (common, &options.turns);
+    let mut workloads = match options.three_nodes {
+        true => common.workloads(&["three-nodes"])?,
+        false => common.workloads(&options.workloads)?,
+    };
+    if !options.cluster.is_empty() {
+        let subjects = given::pair(&options.cluster, &options.pid)?;
+        return given::run(&subjects, workloads, GIVEN_WARM_UP, options.tls_ca.as_deref(), flags);
     }
-    let (corelane, kafka) = (options.program(System::Corelane)?, options.program(System::Kafka)?);
-    let (host, parent_dir) = (&options.host, &options.host.enter()?);
-    let mut comparisons = Vec::new();
-    for (&(has_tls, nodes), workloads) in &by_cluster {
-        let setup =
-            Setup { parent_dir, cpus: &host.broker_cpus, settings: &host.broker_setting, has_tls };
-        let run = |program: &Option<Program>| {
-            program.as_ref().map(|p| run_system(p, &setup, nodes, workloads, common)).transpose()
-        };
-        comparisons.push(Comparison {
-            nodes,
-            has_tls,
-            corelane: run(&corelane)?,
-            kafka: run(&kafka)?,
-        });
-    }
-    publish(&comparisons, options, common)
-}
+    let programs = options.programs()?;
+    workloads.retain(|workload| programs.iter().any(|program| program.runs(workload)));
+    ensure!(!workloads.is_empty(), "the bare loop takes none of these workloads; change --only");
+    // TLS makes a JVM compile its network code anew, and a killed node comes back cold.
+    workloads.sort_by_key(|it| (it.replicas, it.kind.kills_a_node(), it.tls));
 
-fn run_system(
-    program: &Program,
-    setup: &Setup,
-    count: usize,
-    workloads: &[Workload],
-    common: &Common,
-) -> Result<SystemRun> {
-    progress::status(format_args!("{}: starting", program.label()));
-    let mut nodes = Nodes::prepare(program, setup, count)?;
-    let warm_up = common.warm_up_or(match program {
-        Program::Corelane(_) => WarmUp::Rounds(1),
-        Program::Kafka(_) => WarmUp::UntilCostStopsFalling { nodes: count },
+    let Host { broker_cpus: cpus, load_cpus, broker_setting: settings, .. } = &options.host;
+    let systems = programs.iter().map(|program| (program.role(), program.describe())).collect();
+    let parent_dir = &options.host.enter()?;
+    let placement = Placement::new(&cpus.0, &load_cpus.0, parent_dir);
+    let conditions = Conditions::here(common.plan(), systems, Some(placement));
+    let mut recorder = options.turns.recorder(Results::new(conditions), common)?;
+    let mut budget = Budget::new(options.turns.time_limit, &workloads);
+    let mut by_size = workloads.chunk_by(|a: &Workload, b| a.replicas == b.replicas);
+    let ending = by_size.try_for_each(|workloads| {
+        let has_tls = workloads.iter().any(|workload| workload.tls);
+        let setup = Setup { parent_dir, cpus, settings, has_tls };
+        let mut lineup = Lineup::new(&programs, setup, workloads[0].replicas);
+        workloads.iter().try_for_each(|workload| {
+            lineup.run(workload, flags, budget.next_allowance(), &mut recorder)
+        })
     });
-    let run = start_at_rest(&mut nodes).and_then(|at_rest| {
-        let outcome = |workload: &Workload| {
-            let outcome = match workload.kind.kills_a_node() {
-                true => failover::measure(&mut nodes, workload, common.plan()),
-                false => measure(&nodes.subject(), workload, common.plan(), warm_up),
-            };
-            outcome.with_context(|| format!("workload {}", workload.name))
-        };
-        Ok(SystemRun { at_rest, workloads: workloads.iter().map(outcome).collect::<Result<_>>()? })
-    });
-    if run.is_err() {
-        interrupt::check()?;
-        progress::note(nodes.last_words());
-    }
-    run.context(program.label())
+    recorder.finish(ending)
 }
 
-fn start_at_rest(nodes: &mut Nodes) -> Result<Figures> {
-    let start_up = nodes.start()?;
-    let processes = nodes.subject().processes;
-    processes.wait_until_quiet(Duration::from_secs(5))?;
-    let mut figures = Figures::from([(Metric::StartUpMs, start_up.as_secs_f64() * 1e3)]);
-    figures.extend(processes.resident_mib()?.map(|mib| (Metric::IdleMib, mib)));
-    Ok(figures)
-}
-
-fn publish(comparisons: &[Comparison], options: &Options, common: &Common) -> Result<()> {
-    let Host { broker_cpus, load_cpus, broker_setting, .. } = &options.host;
-    let with_targets = broker_cpus.0.len() == 1;
-    let rows: Vec<_> = comparisons.iter().flat_map(|c| c.rows(with_targets)).collect();
-    let outcomes = comparisons.iter().flat_map(Comparison::runs).flat_map(|run| &run.workloads);
-    let machine = machine();
-    println!("{machine}; Apache Kafka {}", kafka::VERSION);
-    println!("Brokers on CPUs {broker_cpus}, load on CPUs {load_cpus}");
-    broker_setting.iter().for_each(|(key, value)| println!("With {key}={value}"));
-    println!("\n{}\n{}", results::table(&rows), report::checked_line(outcomes));
-    if let Some(line) = results::targets_line(&rows) {
-        println!("{line}");
-    }
-    let results = serde_json::json!({
-        "machine": machine,
-        "kafka_version": kafka::VERSION,
-        "broker_cpus": broker_cpus,
-        "load_cpus": load_cpus,
-        "broker_settings": broker_setting,
-        "plan": common.plan(),
-        "table": rows,
-        "clusters": comparisons,
-    });
-    common.json.as_ref().map_or(Ok(()), |path| report::write_json(path, &results))
-}
-
+/// The processor, memory and kernel, in one line.
 fn machine() -> String {
-    let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let model = cpuinfo.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
-    let kernel = rustix::system::uname();
-    let model = model.map_or("unknown CPU", |(_, model)| model);
-    format!("{model}, Linux {}", kernel.release().to_string_lossy())
+    crate::results::Machine::this().to_string()
 }

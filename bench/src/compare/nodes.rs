@@ -3,72 +3,29 @@
 use std::fs::{self, File};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
 use super::child::{Cpus, tethered};
+pub use super::program::Program;
 use crate::cluster::Cluster;
 use crate::interrupt::wait_for;
-use crate::kafka::KafkaJars;
 use crate::measure::Subject;
 use crate::tls;
 use crate::usage::Processes;
 
-/// What `kafka-server-start.sh` passes, and a log that costs Kafka nothing.
-const KAFKA_JVM_OPTIONS: &[&str] = &[
-    "-Xms1G",
-    "-Xmx1G",
-    "-server",
-    "-XX:+UseG1GC",
-    "-XX:MaxGCPauseMillis=20",
-    "-XX:InitiatingHeapOccupancyPercent=35",
-    "-XX:+ExplicitGCInvokesConcurrent",
-    "-XX:MaxInlineLevel=15",
-    "-Djava.awt.headless=true",
-    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-];
-const KAFKA_CLUSTER_ID: &str = "Y29yZWxhbmUtYmVuY2htYQ";
 const LOG_TAIL_LINES: usize = 15;
-
-pub enum Program {
-    Corelane(PathBuf),
-    Kafka(KafkaJars),
-}
-
-impl Program {
-    pub fn label(&self) -> &'static str {
-        match self {
-            Self::Corelane(_) => "Corelane",
-            Self::Kafka(_) => "Kafka",
-        }
-    }
-
-    fn format(&self, properties: &Path) -> Result<()> {
-        let Self::Kafka(jars) = self else { return Ok(()) };
-        let mut tool = jars.java_with(&["-XX:TieredStopAtLevel=1"], "kafka.tools.StorageTool");
-        tool.args(["format", "--cluster-id", KAFKA_CLUSTER_ID, "--config"]).arg(properties);
-        let output = tool.output().context("cannot run java")?;
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "Kafka could not format its folder:\n{complaint}");
-        Ok(())
-    }
-
-    fn command(&self, properties: &Path) -> Command {
-        let mut command = match self {
-            Self::Corelane(binary) => {
-                let mut corelane = Command::new(binary);
-                corelane.arg("start");
-                corelane
-            }
-            Self::Kafka(jars) => jars.java_with(KAFKA_JVM_OPTIONS, "kafka.Kafka"),
-        };
-        command.arg(properties);
-        command
-    }
-}
+/// Settings whose values hold paths and addresses, which differ from run to run.
+const PASSING_SETTINGS: [&str; 5] = [
+    "listeners",
+    "advertised.listeners",
+    "controller.quorum.voters",
+    "log.dirs",
+    "ssl.keystore.location",
+];
 
 /// What is the same for both systems.
 pub struct Setup<'a> {
@@ -101,8 +58,12 @@ impl Node {
         self.dir.join("key-store.pem")
     }
 
-    fn client_address(&self) -> String {
-        let encrypted = self.tls_address.as_ref().map(|it| format!("{}{it}", tls::SCHEME));
+    fn client_address(&self, prefers_tls: bool) -> String {
+        let encrypted = self
+            .tls_address
+            .as_ref()
+            .filter(|_| prefers_tls)
+            .map(|it| format!("{}{it}", tls::SCHEME));
         encrypted.unwrap_or_else(|| self.address.clone())
     }
 
@@ -195,9 +156,10 @@ impl<'a> Nodes<'a> {
         let nodes: Vec<_> = (1..).zip(addresses.chunks(3)).map(node).collect();
         let voters: Vec<_> =
             nodes.iter().map(|node| format!("{}@{}", node.id, node.controller_address)).collect();
+        let settings = [setup.settings, &program.own_settings()].concat();
         for node in &nodes {
             fs::create_dir(&node.dir)?;
-            fs::write(node.properties_file(), node.properties(&voters, setup.settings))?;
+            fs::write(node.properties_file(), node.properties(&voters, &settings))?;
             if setup.has_tls {
                 fs::write(node.key_store(), tls::loopback_key_store()?)?;
             }
@@ -248,11 +210,26 @@ impl<'a> Nodes<'a> {
         Ok(())
     }
 
+    /// The options of the JVM, and the first node's `server.properties`.
+    pub fn settings(&self) -> Result<Vec<String>> {
+        let properties = fs::read_to_string(self.nodes[0].properties_file())?;
+        let is_lasting = |line: &&str| {
+            line.split_once('=').is_none_or(|(key, _)| !PASSING_SETTINGS.contains(&key))
+        };
+        let lines = properties.lines().filter(is_lasting).map(str::to_owned);
+        Ok(self.program.jvm_options().iter().cloned().chain(lines).collect())
+    }
+
     pub fn subject(&self) -> Subject {
+        self.subject_over(false)
+    }
+
+    /// With `tls`, clients use the listener with TLS if there is one.
+    pub fn subject_over(&self, tls: bool) -> Subject {
         let running = self.nodes.iter().filter_map(|node| node.process.as_ref());
         Subject {
             label: self.program.label().to_owned(),
-            bootstrap: self.nodes.iter().map(Node::client_address).collect(),
+            bootstrap: self.nodes.iter().map(|node| node.client_address(tls)).collect(),
             processes: Processes(running.map(Child::id).collect()),
             data_dirs: self.nodes.iter().map(Node::data_dir).collect(),
         }

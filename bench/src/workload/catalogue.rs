@@ -32,6 +32,25 @@ pub fn built_in(name: &str) -> Option<Workload> {
     }
 }
 
+/// A line about each built-in suite and workload, or the file of the one that is named.
+pub fn listing(name: Option<&str>) -> Result<String> {
+    if let Some(name) = name {
+        let text = built_in_text(name).map(str::to_owned);
+        return text.with_context(|| format!("{name} is not built in; {}", advice_on(name)));
+    }
+    let line = |&(name, text): &(&str, &str)| {
+        let description = text.lines().find_map(|line| line.strip_prefix("description: "));
+        format!("  {name:<22}{}\n", description.unwrap_or_default())
+    };
+    let [suites, workloads] = [SUITES, WORKLOADS].map(|it| it.iter().map(line).collect::<String>());
+    Ok(format!("Suites:\n{suites}\nWorkloads:\n{workloads}"))
+}
+
+fn advice_on(wrong: &str) -> String {
+    let names: Vec<_> = SUITES.iter().chain(WORKLOADS).map(|&(name, _)| name).collect();
+    advice(wrong, &names, "the built-in ones are")
+}
+
 fn built_in_text(name: &str) -> Option<&'static str> {
     WORKLOADS.iter().chain(SUITES).find(|(known, _)| *known == name).map(|&(_, text)| text)
 }
@@ -55,8 +74,7 @@ impl Selection {
         }
         let path = base.join(entry);
         if !path.exists() {
-            let names: Vec<_> = SUITES.iter().chain(WORKLOADS).map(|&(name, _)| name).collect();
-            let advice = advice(entry, &names, "the built-in ones are");
+            let advice = advice_on(entry);
             bail!("{} is no workload, suite, file or folder; {advice}", path.display());
         }
         let files = if path.is_dir() { yaml_files_in(&path)? } else { vec![path] };

@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-pub use self::catalogue::select;
+pub use self::catalogue::{listing, select};
 pub use self::overrides::{Overrides, key_value, positive};
 use crate::check::Stamp;
 use crate::figures::Figures;
@@ -247,8 +247,11 @@ impl Workload {
                 self.name
             );
             ensure!(
-                self.peak_share.is_none() && self.backlog_mib == 0 && self.driver == Driver::Own,
-                "{} takes neither a --rate in percent, nor --backlog-mib, nor --driver",
+                self.peak_share.is_none()
+                    && self.backlog_mib == 0
+                    && self.driver == Driver::Own
+                    && !self.tls,
+                "{} takes neither a --rate in percent, nor --backlog-mib, --driver or TLS",
                 self.name
             );
         }

@@ -21,7 +21,7 @@ fn compare(arguments: &str, data_dir: &Path) -> Command {
 /// The shell stands in for Corelane: `sh start FILE` runs the script named `start`.
 fn compare_with_script(script: &str, dir: &Path) -> Command {
     fs::write(dir.join("start"), script).unwrap();
-    let mut command = compare("--only corelane --corelane /bin/sh", dir);
+    let mut command = compare("tiny --only corelane --corelane /bin/sh", dir);
     command.current_dir(dir);
     command
 }
@@ -49,9 +49,10 @@ fn apache_kafka_is_started_measured_and_cleaned_away() {
         dir.path(),
     ));
 
-    let kafka = &results["clusters"][0]["kafka"];
+    let kafka = &results["clusters"][0];
     assert!(kafka["at_rest"]["idle_mib"].as_f64() > Some(50.0), "{kafka}");
-    let workloads = kafka["workloads"].as_array().unwrap();
+    let workloads = results["workloads"].as_array().unwrap().iter();
+    let workloads: Vec<_> = workloads.map(|it| &it["outcomes"]["baseline"]).collect();
     for workload in &workloads[..3] {
         assert!(workload["median"]["broker_cpu_s_per_gib"].as_f64() > Some(0.0), "{workload}");
         assert!(workload["records_checked"].as_u64() > Some(0), "{workload}");
@@ -63,10 +64,18 @@ fn apache_kafka_is_started_measured_and_cleaned_away() {
         (4, "consumer_settling_ms"),
         (5, "commit_p50_ms"),
     ] {
-        assert!(workloads[nth]["median"][metric].as_f64() > Some(0.0), "{metric} in {kafka}");
+        assert!(workloads[nth]["median"][metric].as_f64() > Some(0.0), "{metric} in {results}");
     }
     assert_eq!(workloads[5]["records_checked"], 40);
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn the_bare_loop_is_started_for_the_workloads_that_it_can_take() {
+    let dir = tempfile::tempdir().unwrap();
+    let results = results(&mut compare("commits,three-groups --only bare", dir.path()));
+    let [workload] = &results["workloads"].as_array().unwrap()[..] else { panic!("{results}") };
+    assert!(workload["outcomes"]["floor"]["records_checked"].as_u64() > Some(0), "{workload}");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod compare;
 mod growth;
 mod mock_broker;
+mod report;
 mod run;
 
 use std::process::{Command, Output};

@@ -76,7 +76,10 @@ impl Broker {
         match call.0.api_key {
             ApiKey::API_VERSIONS => reply(call, |_: ApiVersionsRequest| Some(old_versions())),
             ApiKey::METADATA => reply(call, |_: MetadataRequest| Some(self.metadata())),
-            ApiKey::CREATE_TOPICS => reply(call, |_: CreateTopicsRequest| Some(Default::default())),
+            ApiKey::CREATE_TOPICS => {
+                self.log.clear();
+                reply(call, |_: CreateTopicsRequest| Some(Default::default()))
+            }
             ApiKey::DELETE_TOPICS => reply(call, |_: DeleteTopicsRequest| Some(Default::default())),
             ApiKey::INIT_PRODUCER_ID => {
                 reply(call, |_: InitProducerIdRequest| Some(Default::default()))

@@ -14,7 +14,10 @@ fn run_against(fault: Fault) -> Command {
 fn a_fixed_rate_sends_exactly_the_scheduled_requests_and_reads_them_all_back() {
     let results = results(&mut run_against(Fault::None));
     let (before_the_round, in_the_round) = (100, 400);
-    assert_eq!(results["workloads"][0]["records_checked"], before_the_round + in_the_round);
+    assert_eq!(
+        results["workloads"][0]["outcomes"]["subject"]["records_checked"],
+        before_the_round + in_the_round
+    );
 }
 
 #[test]
@@ -36,5 +39,5 @@ fn only_an_idempotent_producer_sends_again_after_a_lost_connection() {
     assert!(complaint.contains("only with --idempotent"), "{complaint}");
 
     let results = results(run_against(Fault::HangUp).arg("--idempotent"));
-    assert_eq!(results["workloads"][0]["records_checked"], 500);
+    assert_eq!(results["workloads"][0]["outcomes"]["subject"]["records_checked"], 500);
 }

@@ -10,30 +10,43 @@ use rustix::{
 
 use crate::usage::Processes;
 
-/// Borrows this process's CPUs for the threads until it is dropped, so that they finish sooner.
-pub struct Compilers(Vec<(Pid, CpuSet)>);
+pub struct Compilers(Vec<Pid>);
+
+/// Threads that borrow this process's CPUs until it is dropped, each with its own.
+pub struct Hurried(Vec<(Pid, CpuSet)>);
 
 impl Compilers {
     /// Finds none in a process that is not a JVM.
-    pub fn hurry(processes: &Processes) -> Result<Self> {
-        let mut compilers = Self(Vec::new());
+    pub fn of(processes: &Processes) -> Result<Self> {
+        let mut threads = Vec::new();
         for pid in &processes.0 {
             for task in fs::read_dir(format!("/proc/{pid}/task"))?.flatten() {
                 let name = fs::read_to_string(task.path().join("comm")).unwrap_or_default();
                 let id = task.file_name().to_str().and_then(|id| Pid::from_raw(id.parse().ok()?));
-                if let Some(id) = id.filter(|_| name.contains("CompilerThre"))
-                    && let Ok(own_cpus) = sched_getaffinity(Some(id))
-                {
-                    compilers.0.push((id, own_cpus));
-                    sched_setaffinity(Some(id), &sched_getaffinity(None)?)?;
-                }
+                threads.extend(id.filter(|_| name.contains("CompilerThre")));
             }
         }
-        Ok(compilers)
+        Ok(Self(threads))
+    }
+
+    pub fn exist(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    /// Lets them finish sooner.
+    pub fn hurry(&self) -> Result<Hurried> {
+        let mut hurried = Hurried(Vec::new());
+        for &id in &self.0 {
+            if let Ok(own_cpus) = sched_getaffinity(Some(id)) {
+                hurried.0.push((id, own_cpus));
+                sched_setaffinity(Some(id), &sched_getaffinity(None)?)?;
+            }
+        }
+        Ok(hurried)
     }
 
     pub fn cpu(&self) -> Duration {
-        let nanos = self.0.iter().filter_map(|(id, _)| {
+        let nanos = self.0.iter().filter_map(|id| {
             let stats = fs::read_to_string(format!("/proc/{}/schedstat", id.as_raw_pid())).ok()?;
             stats.split(' ').next()?.parse::<u64>().ok()
         });
@@ -41,7 +54,7 @@ impl Compilers {
     }
 }
 
-impl Drop for Compilers {
+impl Drop for Hurried {
     fn drop(&mut self) {
         for (id, own_cpus) in &self.0 {
             // The only failure is a thread that has ended.

@@ -1,11 +1,20 @@
-//! Tables and JSON.
+//! Results as tables, plots and files.
+
+pub mod command;
+mod html;
+mod plots;
+mod rows;
+#[cfg(test)]
+mod tests;
+mod text;
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::figures::{Figures, Metric, Outcome};
+pub use self::command::Recorder;
+use crate::figures::{Figures, Metric};
 
 /// Rows of cells. The first two columns are names, and the rest are numbers.
 pub struct Table(Vec<Vec<String>>);
@@ -59,32 +68,17 @@ pub fn one_line(figures: &Figures) -> String {
         (Metric::ClassicSettlingMs, "ms classic"),
         (Metric::ConsumerSettlingMs, "ms KIP-848"),
         (Metric::BrokerCpuMsPerSettling, "CPU-ms/group"),
+        (Metric::CompilerPercent, "% JIT"),
         (Metric::ResumeMs, "ms until writes resumed"),
     ];
     let part = |(metric, unit)| Some(format!("{} {unit}", number(*figures.get(&metric)?)));
     shown.into_iter().filter_map(part).collect::<Vec<_>>().join(", ")
 }
 
-/// The table of one cluster's results.
-pub fn table(outcomes: &[Outcome]) -> Table {
-    let mut table = Table::new(&["workload", "", "median", "lowest", "highest"]);
-    for outcome in outcomes {
-        let row = |(metric, &median): (&Metric, &f64)| {
-            let values = || outcome.rounds.iter().filter_map(|round| round.get(metric)).copied();
-            let spread = [median, values().fold(median, f64::min), values().fold(median, f64::max)];
-            std::iter::once(metric.label().to_owned()).chain(spread.map(number)).collect()
-        };
-        table.section(&outcome.workload.name, outcome.median.iter().map(row));
-    }
-    table
-}
-
-pub fn checked_line<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> String {
-    let records: u64 = outcomes.into_iter().map(|outcome| outcome.records_checked).sum();
-    format!("{records} records read back: none lost, duplicated or out of order.")
-}
-
 pub fn write_json(path: &Path, results: &impl Serialize) -> Result<()> {
-    let json = serde_json::to_string_pretty(results)? + "\n";
-    std::fs::write(path, json).with_context(|| format!("cannot write {}", path.display()))
+    write_file(path, &(serde_json::to_string_pretty(results)? + "\n"))
+}
+
+fn write_file(path: &Path, text: &str) -> Result<()> {
+    std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
 }
