@@ -18,6 +18,12 @@ pub enum StorageError {
          or move it out of the log folder to start the partition empty"
     )]
     Damaged { path: PathBuf, what: String },
+    /// Opening the log again as after power loss cuts it there.
+    #[error(
+        "{path} is damaged at byte {position}, although the machine did not go down; it is cut \
+         there once the controller knows that this replica may have lost records"
+    )]
+    LostTail { path: PathBuf, position: u64 },
     #[error(
         "{path} has format version {version}, which is newer than this Corelane; upgrade Corelane"
     )]

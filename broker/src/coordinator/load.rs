@@ -17,8 +17,6 @@ enum LoadError {
     Read(Offset, ErrorCode),
     #[error("the batch at offset {0} is damaged: {1}")]
     Damaged(Offset, Damage),
-    #[error("the batch at offset {0} does not match its checksum")]
-    Checksum(Offset),
     #[error("compaction has removed tombstones meanwhile; raise the topic's delete.retention.ms")]
     Overtaken,
 }
@@ -56,9 +54,6 @@ async fn replay_log<M: Machine>(
         }
         for batch in read.map_err(|code| LoadError::Read(next, code))? {
             let at = batch.header.base_offset;
-            if !batch.header.crc_matches(&batch.to_bytes()) {
-                return Err(LoadError::Checksum(at));
-            }
             machine.replay_batch(&batch).map_err(|damage| LoadError::Damaged(at, damage))?;
             next = batch.header.next_offset();
         }

@@ -1,5 +1,7 @@
 //! Answers questions about a partition's offsets: its ends, points in time and epochs.
 
+use std::rc::Rc;
+
 use corelane_protocol::{ErrorCode, LeaderEpoch, Offset};
 use corelane_storage::{StorageError, TimedOffset};
 
@@ -24,7 +26,7 @@ pub(crate) struct OffsetQuery {
 
 impl Partition {
     pub(crate) async fn find_offset(
-        &self,
+        self: &Rc<Self>,
         query: OffsetQuery,
     ) -> Result<Option<TimedOffset>, ErrorCode> {
         let readable_end = || match query.is_read_committed {

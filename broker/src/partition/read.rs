@@ -1,6 +1,7 @@
 //! Answers one partition's part of a fetch.
 
-use bytes::Buf;
+use std::rc::Rc;
+
 use corelane_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, Str, batch::Batch};
 use corelane_storage::{Aborted, LogState, ReadLimit, Slice, StorageError};
 
@@ -72,7 +73,7 @@ impl Fetched {
 
 impl Partition {
     pub(crate) async fn fetch(
-        &self,
+        self: &Rc<Self>,
         query: FetchQuery,
         reader: &Reader,
         taken: &mut Taken<'_>,
@@ -149,25 +150,14 @@ impl Partition {
     /// Whole batches from `from` towards the end of the log, at least one if there is any.
     /// Placeholders stand for the offsets that compaction has removed.
     pub(crate) async fn read_batches(
-        &self,
+        self: &Rc<Self>,
         from: Offset,
         max_bytes: usize,
     ) -> Result<Vec<Batch>, ErrorCode> {
-        let limit = ReadLimit {
-            below: self.log.with(|log| log.end_offset()),
-            max_bytes,
-            at_least_one: true,
-        };
-        let mut bytes = async { self.log.load(self.log.read(from, limit).await?).await }
-            .await
-            .map_err(|error| match error {
-                StorageError::Gone => ErrorCode::OFFSET_OUT_OF_RANGE,
-                error => self.report_read_error(&error),
-            })?;
-        let next =
-            || Batch::parse(bytes.clone()).inspect(|batch| bytes.advance(batch.header.size()));
-        let batches = std::iter::from_fn(next).collect();
-        Ok(self.log.with(|log| log.without_gaps(from, batches)))
+        self.log.read_batches(from, max_bytes).await.map_err(|error| match error {
+            StorageError::Gone => ErrorCode::OFFSET_OUT_OF_RANGE,
+            error => self.report_read_error(&error),
+        })
     }
 
     async fn read_records(
@@ -218,8 +208,12 @@ impl Partition {
         Ok(())
     }
 
-    pub(super) fn report_read_error(&self, error: &StorageError) -> ErrorCode {
+    /// Damage does not pass, so a leader that meets some lets a follower in sync serve instead.
+    pub(super) fn report_read_error(self: &Rc<Self>, error: &StorageError) -> ErrorCode {
         tracing::error!("cannot read {}: {error}", self.name);
+        if let StorageError::Damaged { .. } = error {
+            self.with(|state| self.seek_successor(state));
+        }
         ErrorCode::KAFKA_STORAGE_ERROR
     }
 }

@@ -51,7 +51,11 @@ impl Shard {
     }
 }
 
-fn reflects(assignment: &PartitionState, me: BrokerId, condition: ReplicaCondition) -> bool {
+pub(super) fn reflects(
+    assignment: &PartitionState,
+    me: BrokerId,
+    condition: ReplicaCondition,
+) -> bool {
     let is_offline = assignment.offline.contains(&me);
     match condition {
         ReplicaCondition::Online => !is_offline,

@@ -12,7 +12,7 @@ use std::{
 use corelane_quorum::{PartitionState, ReplicaCondition};
 use corelane_storage::{LastStop, Log, PartitionId, StorageError, journal::Entry};
 
-use super::{Shard, hosting::Hosted};
+use super::{Shard, hosting::Hosted, offline::reflects};
 use crate::{
     config::TopicConfig,
     coordinator::Coordinators,
@@ -52,7 +52,7 @@ pub(super) struct Offline {
     opening: RefCell<Option<Opening>>,
     /// Held during each attempt, so that a removal waits for it.
     trying: Semaphore,
-    /// It will not open in this run, and what replaces its files may hold less.
+    /// It has lost records, or it will not open in this run and what replaces it may hold less.
     has_failed: Cell<bool>,
 }
 
@@ -110,6 +110,7 @@ impl Shard {
                     Some(_) => false,
                     None => is_foreign || matches!(error, StorageError::Io { .. }),
                 };
+                let has_lost_tail = matches!(error, StorageError::LostTail { .. });
                 let offline = Rc::new(Offline {
                     opening: Some(opening).into(),
                     trying: Semaphore::new(1),
@@ -117,7 +118,7 @@ impl Shard {
                 });
                 self.partitions.borrow_mut().insert(id, Hosted::Offline(offline.clone()));
                 self.storage.replicas_changed.notify_all();
-                if may_pass {
+                if may_pass || has_lost_tail {
                     self.io.spawn(self.clone().keep_trying(id, offline));
                 }
                 false
@@ -192,6 +193,15 @@ impl Shard {
             pause = (pause * 2).min(SLOWEST_RETRY);
             let _turn = offline.trying.acquire(1).await;
             let Some(mut tried) = offline.with(|opening| opening.clone()) else { return };
+            if offline.has_failed.get() {
+                // The damage is the only evidence of the loss, so it stays until that is on record.
+                let me = self.node.config.node_id;
+                if !reflects(&tried.assignment, me, ReplicaCondition::Failed) {
+                    pause = FIRST_RETRY;
+                    continue;
+                }
+                tried.recovery.last_stop = LastStop::Unknown;
+            }
             let recovered = self.recover_log(id, &mut tried).await;
             offline.with(|opening| opening.recovery = tried.recovery);
             match recovered {
@@ -202,6 +212,10 @@ impl Shard {
                     return self.bring_online(id, newest, log);
                 }
                 Err(StorageError::Io { .. } | StorageError::Foreign { .. }) => {}
+                Err(error @ StorageError::LostTail { .. }) => {
+                    offline.has_failed.set(true);
+                    tracing::error!("{} is still offline: {error}", tried.name);
+                }
                 Err(error) => {
                     offline.has_failed.set(true);
                     return tracing::error!("{} stays offline: {error}", tried.name);

@@ -179,7 +179,9 @@ fn a_torn_tail_is_cut_and_writing_goes_on_where_it_was() {
             let segment = only(node.segment_files(&topic, "log"));
             OpenOptions::new().append(true).open(segment).unwrap().write_all(&tear(next)).unwrap();
 
-            assert_eq!(node.start().client().read_all(&topic, 0).len(), count);
+            let mut client = node.start().client();
+            client.await_leader(&topic, 0);
+            assert_eq!(client.read_all(&topic, 0).len(), count);
         }
         node.stop();
         let stored = node.stored_batches(&topic);
@@ -232,12 +234,6 @@ fn damaged_indexes_are_rebuilt(damage: fn(&Path)) {
             assert!(segments.iter().all(|it| indexes_are_sound(it)), "after damage to {extension}");
         }
     });
-}
-
-fn edit(file: &Path, change: impl FnOnce(&mut Vec<u8>)) {
-    let mut bytes = fs::read(file).unwrap();
-    change(&mut bytes);
-    fs::write(file, bytes).unwrap();
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! One partition's log: its state, and the I/O that keeps its folder in step.
 
 mod aborted;
+mod batches;
 mod compact;
 mod copy;
 mod cut;

@@ -1,6 +1,6 @@
 //! Opens a log after any kind of stop: the checkpoint, then the tail after it, then the journal.
 
-use std::{collections::BTreeMap, path::PathBuf, rc::Rc};
+use std::{collections::BTreeMap, io, path::PathBuf, rc::Rc};
 
 use corelane_protocol::Offset;
 
@@ -109,7 +109,7 @@ impl<D: Disk> Log<D> {
         }
         self.with(|state| state.generation = state.generation.max(generation));
         let is_suspect = last_stop == LastStop::Killed && self.finds_sync_note().await?;
-        self.scan_tail(&listing, may_cut_from, gaps_below, is_suspect, now_ms).await?;
+        self.scan_tail(&listing, may_cut_from, gaps_below, last_stop, is_suspect, now_ms).await?;
         if last_stop == LastStop::Unknown || is_suspect {
             self.rewrite_tail().await?;
         }
@@ -240,6 +240,7 @@ impl<D: Disk> Log<D> {
         listing: &Listing,
         may_cut_from: Offset,
         gaps_below: Offset,
+        last_stop: LastStop,
         is_suspect: bool,
         now_ms: i64,
     ) -> Result<(), StorageError> {
@@ -273,8 +274,17 @@ impl<D: Disk> Log<D> {
                 format!("no valid batch starts at byte {size}"),
             ));
         }
-        if is_suspect {
-            self.check_only_cut_short(base_offset, size).await?;
+        if last_stop != LastStop::Unknown {
+            let is_cut_short = self.is_only_cut_short(base_offset, size).await?;
+            if is_suspect && !is_cut_short {
+                let what =
+                    format!("what the last run wrote at byte {size} has not reached the disk");
+                return Err(io::Error::other(what)).syncing(&path);
+            }
+            // The node has told the controller that it lost nothing.
+            if !is_cut_short || beyond.iter().any(|later| listing[later].records > Some(0)) {
+                return Err(StorageError::LostTail { path, position: size });
+            }
         }
         self.note_sync().await?;
         tracing::warn!(

@@ -45,21 +45,17 @@ impl<D: Disk> Log<D> {
     }
 
     /// A kill leaves at most the front of a batch. Anything else at `position` means that the
-    /// kernel dropped pages, which may have held acknowledged records.
-    pub(super) async fn check_only_cut_short(
+    /// kernel dropped pages or the disk altered them, and they may have held acknowledged records.
+    pub(super) async fn is_only_cut_short(
         &self,
         base_offset: Offset,
         position: u64,
-    ) -> Result<(), StorageError> {
+    ) -> Result<bool, StorageError> {
         let path = self.path(base_offset, FileKind::Records);
         let file = self.file(base_offset, FileKind::Records, OpenMode::Existing).await?;
         let size = self.disk().size(&file).await.at(&path)?;
         let front = self.disk().read_at(&file, position, BatchHeader::LEN).await.at(&path)?;
         let runs_over = |header: BatchHeader| position + header.size() as u64 > size;
-        if front.len() < BatchHeader::LEN || BatchHeader::parse(&front).is_some_and(runs_over) {
-            return Ok(());
-        }
-        let what = format!("what the last run wrote at byte {position} has not reached the disk");
-        Err(io::Error::other(what)).syncing(&path)
+        Ok(front.len() < BatchHeader::LEN || BatchHeader::parse(&front).is_some_and(runs_over))
     }
 }

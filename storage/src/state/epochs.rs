@@ -25,7 +25,8 @@ impl EpochHistory {
     }
 
     pub(crate) fn epoch_at(&self, offset: Offset) -> Option<LeaderEpoch> {
-        self.starts.iter().rev().find(|(_, start)| *start <= offset).map(|(epoch, _)| *epoch)
+        let begun = self.starts.partition_point(|(_, start)| *start <= offset);
+        self.starts[..begun].last().map(|(epoch, _)| *epoch)
     }
 
     pub(crate) fn next_start(&self, after: Offset) -> Option<Offset> {

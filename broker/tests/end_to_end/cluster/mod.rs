@@ -1,5 +1,6 @@
 //! Several nodes as one cluster.
 
+mod damage;
 mod failover;
 mod founding;
 mod partition_tools;

@@ -27,6 +27,12 @@ pub fn batches_in(segment: &Path) -> Vec<Batch> {
     Batch::decode_all(fs::read(segment).unwrap().into())
 }
 
+pub fn edit(file: &Path, change: impl FnOnce(&mut Vec<u8>)) {
+    let mut bytes = fs::read(file).unwrap();
+    change(&mut bytes);
+    fs::write(file, bytes).unwrap();
+}
+
 pub fn base_offset_of(segment: &Path) -> i64 {
     segment.file_stem().unwrap().to_str().unwrap().parse().unwrap()
 }
