@@ -3,7 +3,7 @@
 pub mod commits;
 mod committed_reader;
 mod ledger;
-mod member;
+pub mod member;
 pub mod seat;
 pub mod settle;
 pub mod transactions;
