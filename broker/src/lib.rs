@@ -16,6 +16,7 @@ mod node;
 mod partition;
 pub mod platform;
 mod quota;
+mod rate;
 mod replication;
 mod security;
 mod shard;

@@ -4,11 +4,8 @@ use std::{collections::BTreeMap, net::IpAddr, sync::Arc, time::Duration};
 
 use corelane_quorum::client_quota::ClientQuotas;
 
-use super::{
-    meter::{Meter, cost},
-    rules::connection_rate_of,
-};
-use crate::{config::ConnectionLimits, platform::Instant};
+use super::{meter::Meter, rules::connection_rate_of};
+use crate::{config::ConnectionLimits, platform::Instant, rate::cost};
 
 const BURST: Duration = Duration::from_secs(1);
 const FIRST_SWEEP_AT: usize = 1024;

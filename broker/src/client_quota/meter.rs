@@ -2,53 +2,36 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{
-        Arc, Mutex, PoisonError,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+    sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
 use ring::digest::{self, SHA256};
 
 use super::rules::Limit;
-use crate::platform::Instant;
+use crate::{platform::Instant, rate::PaidUntil};
 
 /// Clients choose their ids, so there is no end to them. Further ones share one meter.
 const MAX_METERS: usize = 65_536;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Holds the time at which all use so far is paid for. One word, so that cores need no lock.
 #[derive(Debug, Default)]
-pub(super) struct Meter(AtomicU64);
+pub(super) struct Meter(PaidUntil);
 
 impl Meter {
     /// Adds use that takes `cost` to pay for. An idle meter saves up for at most `burst`.
     /// Returns how long its users are now in debt.
     pub(super) fn charge(&self, now: Instant, cost: Duration, burst: Duration) -> Duration {
-        let (earliest, cost) = (nanos(now - Instant::ZERO), nanos(cost));
-        let after = |paid: u64| paid.max(earliest).saturating_add(cost);
-        let (Ok(before) | Err(before)) =
-            self.0.fetch_update(Relaxed, Relaxed, |paid| Some(after(paid)));
-        Instant::from_nanos(after(before)) - (now + burst)
+        self.0.charge(now, cost) - (now + burst)
     }
 
     pub(super) fn debt(&self, now: Instant, burst: Duration) -> Duration {
-        Instant::from_nanos(self.0.load(Relaxed)) - (now + burst)
+        self.0.get() - (now + burst)
     }
 
     pub(super) fn is_idle(&self, now: Instant) -> bool {
         self.debt(now, Duration::ZERO).is_zero()
     }
-}
-
-fn nanos(duration: Duration) -> u64 {
-    duration.as_nanos().try_into().unwrap_or(u64::MAX)
-}
-
-/// The time that `amount` takes at `per_second`.
-pub(super) fn cost(amount: f64, per_second: f64) -> Duration {
-    Duration::try_from_secs_f64(amount / per_second).unwrap_or(Duration::MAX)
 }
 
 /// A node's meters. A connection comes here only when its client id or the quotas change.
@@ -84,6 +67,7 @@ mod tests {
     use corelane_quorum::client_quota::Measure;
 
     use super::*;
+    use crate::rate::cost;
 
     const SECOND: Duration = Duration::from_secs(1);
 

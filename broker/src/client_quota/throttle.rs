@@ -11,13 +11,11 @@ use std::{
 use corelane_protocol::{ApiKey, RequestHeader};
 use corelane_quorum::client_quota::{ClientQuotas, Measure};
 
-use super::{
-    meter::{Meter, cost},
-    rules::limit_of,
-};
+use super::{meter::Meter, rules::limit_of};
 use crate::{
     metrics::events,
     platform::Instant,
+    rate::cost,
     security::{Operation, Peer, Principal, Resource},
     shard::Shard,
 };

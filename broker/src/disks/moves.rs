@@ -2,14 +2,13 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{
-        Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-    time::Duration,
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use crate::platform::Instant;
+use crate::{
+    platform::Instant,
+    rate::{PaidUntil, cost},
+};
 
 /// Beyond this, a replica is placed as usual, and moved when the tool asks again.
 const MAX_WISHES: usize = 10_000;
@@ -18,8 +17,7 @@ const MAX_WISHES: usize = 10_000;
 pub(crate) struct Moves {
     /// By a partition's folder name, a place in `log.dirs`.
     wishes: Mutex<BTreeMap<String, usize>>,
-    /// When all that was copied will have been paid for, in nanoseconds.
-    paid_until: AtomicU64,
+    paid_until: PaidUntil,
 }
 
 impl Moves {
@@ -42,11 +40,6 @@ impl Moves {
 
     /// Returns when the caller may copy more.
     pub(crate) fn charge(&self, bytes: usize, bytes_per_second: u64, now: Instant) -> Instant {
-        let cost = Duration::from_secs_f64(bytes as f64 / bytes_per_second.max(1) as f64);
-        let now = now.duration_since(Instant::ZERO).as_nanos() as u64;
-        let pay = |until: u64| until.max(now).saturating_add(cost.as_nanos() as u64);
-        let (Ok(before) | Err(before)) =
-            self.paid_until.fetch_update(Relaxed, Relaxed, |until| Some(pay(until)));
-        Instant::from_nanos(pay(before))
+        self.paid_until.charge(now, cost(bytes as f64, bytes_per_second.max(1) as f64))
     }
 }

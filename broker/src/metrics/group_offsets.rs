@@ -108,7 +108,7 @@ async fn ask_ends(
         let request =
             ListOffsetsRequest { replica_id: -1, topics: topics.collect(), ..Default::default() };
         let patience = deadline - shard.io.now();
-        let Some(reply) = shard.txn.links.call(shard, leader, &request, patience).await else {
+        let Some(reply) = shard.call_broker(leader, &request, patience).await else {
             break;
         };
         for answer in reply.topics {

@@ -1,8 +1,8 @@
 //! The life of a node with the broker role: recovery, serving, following the metadata, stopping.
 
-use std::{sync::Arc, time::Duration};
+use std::{cell::RefCell, sync::Arc, time::Duration};
 
-use corelane_storage::{StorageError, journal};
+use corelane_storage::journal;
 use futures_lite::future;
 
 use super::{
@@ -10,11 +10,11 @@ use super::{
     accept::Listeners,
     balance::Balancer,
     cores::RunningCores,
-    data_dir::PreviousRun,
+    data_dir::{DataDirs, PreviousRun},
     disks::{Disks, pass_on_changes},
     layout::Layout,
     leftovers::Leftovers,
-    placement::Placement,
+    placement::{Placement, Plan},
     signalled,
     undecided::Undecided,
 };
@@ -22,7 +22,9 @@ use crate::{
     admin::{Admin, Stage},
     config::Config,
     controller::Controller,
+    disks::LogDirs,
     platform::Io,
+    shard::View,
 };
 
 /// Rings, listeners, locks, journals, the metadata log and short-lived opens.
@@ -55,24 +57,7 @@ pub(super) async fn run_broker(
 
     let plan = placement.advance(&image, &mut leftovers);
     leftovers.clear_away(&io).await;
-    // Listed first, since a coordinator starts new journals as soon as its partition is open.
-    let mut old_journals = Vec::new();
-    for log_dir in &dirs.log_dirs {
-        old_journals.push(journal::list(&io, &log_dir.path).await?);
-    }
-    let all_recovered = cores.publish(plan).await;
-    // A journal may hold records of a partition whose folder cannot be read.
-    let all_recovered = all_recovered && !log_dirs.has_failure();
-    if all_recovered {
-        for paths in &old_journals {
-            journal::remove(&io, paths).await?;
-        }
-    }
-    match !all_recovered && dirs.previous_run == PreviousRun::Lost {
-        // A log that is still offline needs the same distrust at the next start.
-        true => dirs.mark_disk_failure(&io).await?,
-        false => dirs.mark_running(&io).await?,
-    }
+    let all_recovered = recover(&io, &dirs, &log_dirs, &cores, plan).await?;
 
     let leave = async {
         signalled::<()>(&io).await;
@@ -81,7 +66,7 @@ pub(super) async fn run_broker(
             controller.leave().await;
         }
     };
-    let latest_view = std::cell::RefCell::new(placement.view());
+    let latest_view = RefCell::new(placement.view());
     let serve = async {
         // Until then Metadata would leave this broker out. Connections wait in the backlog.
         controller.unfenced().await;
@@ -90,33 +75,8 @@ pub(super) async fn run_broker(
         io.tell_service_manager("READY=1");
         listeners.accept(&io, &latest_view, cores.mailboxes(), files.connections).await
     };
-    let follow_metadata = async {
-        let (mut undecided, mut image) = (Undecided::new(config.node_id, &image), image);
-        let mut balancer = Balancer::new(&io);
-        loop {
-            controller.image_applied(&image);
-            let report = async {
-                // A log that was offline may open at any time.
-                loop {
-                    let logs = undecided.logs(&io, cores.mailboxes(), &placement.view()).await;
-                    let is_complete = logs.len() == undecided.count();
-                    controller.report_logs(logs);
-                    match is_complete {
-                        true => return future::pending().await,
-                        false => io.sleep(Duration::from_secs(1)).await,
-                    }
-                }
-            };
-            let next_image = future::or(controller.next_image(), report);
-            let Some(next_image) = balancer.during(next_image, &cores, &placement).await else {
-                balancer.make_moves(&cores, &mut placement).await;
-                continue;
-            };
-            image = next_image;
-            cores.publish(placement.advance(&image, &mut Leftovers::default())).await;
-            latest_view.replace(placement.view());
-        }
-    };
+    let follow_metadata =
+        async { follow_metadata(&io, &controller, &cores, placement, &latest_view).await };
     let follow_disks =
         async { pass_on_changes(&io, &dirs, &log_dirs, &mut changed, cores.mailboxes()).await };
     let stop = async {
@@ -130,22 +90,95 @@ pub(super) async fn run_broker(
     };
     let failure = future::or(future::or(follow_metadata, follow_disks), stop).await;
 
-    if cores.stop().await && all_recovered && log_dirs.are_all_usable() {
-        remove_journals(&io, &config).await?;
-        dirs.mark_clean_shutdown(&io).await?;
+    let is_clean = cores.stop().await && all_recovered;
+    record_stop(&io, &config, &dirs, &log_dirs, is_clean).await?;
+    failure.map_or(Ok(()), |failure| Err(failure.into()))
+}
+
+/// Opens the partitions of the first plan. Returns whether all of them have been recovered.
+async fn recover(
+    io: &Io,
+    dirs: &DataDirs,
+    log_dirs: &LogDirs,
+    cores: &RunningCores,
+    plan: Plan,
+) -> Result<bool, NodeError> {
+    // Listed first, since a coordinator starts new journals as soon as its partition is open.
+    let mut old_journals = Vec::new();
+    for log_dir in &dirs.log_dirs {
+        old_journals.push(journal::list(io, &log_dir.path).await?);
+    }
+    let all_recovered = cores.publish(plan).await;
+    // A journal may hold records of a partition whose folder cannot be read.
+    let all_recovered = all_recovered && !log_dirs.has_failure();
+    if all_recovered {
+        for paths in &old_journals {
+            journal::remove(io, paths).await?;
+        }
+    }
+    match !all_recovered && dirs.previous_run == PreviousRun::Lost {
+        // A log that is still offline needs the same distrust at the next start.
+        true => dirs.mark_disk_failure(io).await?,
+        false => dirs.mark_running(io).await?,
+    }
+    Ok(all_recovered)
+}
+
+/// Hands each new image to the cores, and moves partitions between them while there is none.
+async fn follow_metadata(
+    io: &Io,
+    controller: &Controller,
+    cores: &RunningCores,
+    mut placement: Placement,
+    latest_view: &RefCell<Arc<View>>,
+) -> ! {
+    let mut image = placement.view().image.clone();
+    let mut undecided = Undecided::new(placement.view().config.node_id, &image);
+    let mut balancer = Balancer::new(io);
+    loop {
+        controller.image_applied(&image);
+        let report = async {
+            // A log that was offline may open at any time.
+            loop {
+                let logs = undecided.logs(io, cores.mailboxes(), &placement.view()).await;
+                let is_complete = logs.len() == undecided.count();
+                controller.report_logs(logs);
+                match is_complete {
+                    true => return future::pending().await,
+                    false => io.sleep(Duration::from_secs(1)).await,
+                }
+            }
+        };
+        let next_image = future::or(controller.next_image(), report);
+        let Some(next_image) = balancer.during(next_image, cores, &placement).await else {
+            balancer.make_moves(cores, &mut placement).await;
+            continue;
+        };
+        image = next_image;
+        cores.publish(placement.advance(&image, &mut Leftovers::default())).await;
+        latest_view.replace(placement.view());
+    }
+}
+
+/// Tells the next start how far it can trust the folders.
+async fn record_stop(
+    io: &Io,
+    config: &Config,
+    dirs: &DataDirs,
+    log_dirs: &LogDirs,
+    is_clean: bool,
+) -> Result<(), NodeError> {
+    if is_clean && log_dirs.are_all_usable() {
+        for log_dir in &config.log_dirs {
+            journal::remove_all(io, log_dir).await?;
+        }
+        dirs.mark_clean_shutdown(io).await?;
     } else if log_dirs.has_failure()
-        && let Err(error) = dirs.mark_disk_failure(&io).await
+        && let Err(error) = dirs.mark_disk_failure(io).await
     {
         tracing::error!(
             "a failed sync may go unrecorded, so reboot before the next start: {error}"
         );
-    }
-    failure.map_or(Ok(()), |failure| Err(failure.into()))
-}
-
-async fn remove_journals(io: &Io, config: &Config) -> Result<(), StorageError> {
-    for log_dir in &config.log_dirs {
-        journal::remove_all(io, log_dir).await?;
     }
     Ok(())
 }

@@ -5,10 +5,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+    sync::Arc,
     time::Duration,
 };
 
@@ -18,6 +15,7 @@ use corelane_quorum::{Image, settings::Owner};
 use crate::{
     config::{FOLLOWER_RATE, LEADER_RATE, ReplicaSet},
     platform::Instant,
+    rate::{PaidUntil, cost},
 };
 
 /// What a late timer may make up for, and what is sent in one piece.
@@ -27,21 +25,22 @@ const BURST: Duration = Duration::from_millis(100);
 #[derive(Debug)]
 pub(crate) struct Pace {
     bytes_per_second: u64,
-    /// When all that was sent will have been paid for, in nanoseconds.
-    paid_until: AtomicU64,
+    paid_until: PaidUntil,
 }
 
 impl Pace {
     /// A new rate starts without the debts of the old one.
     fn keep_or_start(old: Option<&Arc<Self>>, bytes_per_second: u64) -> Arc<Self> {
         let kept = old.filter(|old| old.bytes_per_second == bytes_per_second).cloned();
-        kept.unwrap_or_else(|| Arc::new(Self { bytes_per_second, paid_until: AtomicU64::new(0) }))
+        kept.unwrap_or_else(|| {
+            Arc::new(Self { bytes_per_second, paid_until: PaidUntil::default() })
+        })
     }
 
     pub(super) fn free_at(&self) -> Instant {
         match self.bytes_per_second {
             0 => Instant::MAX,
-            _ => Instant::from_nanos(self.paid_until.load(Relaxed)),
+            _ => self.paid_until.get(),
         }
     }
 
@@ -50,10 +49,7 @@ impl Pace {
     }
 
     pub(super) fn charge(&self, bytes: usize, now: Instant) {
-        let cost = (bytes as f64 * 1e9 / self.bytes_per_second as f64) as u64;
-        let earliest = (now - BURST).duration_since(Instant::ZERO).as_nanos() as u64;
-        let pay = |until: u64| Some(until.max(earliest).saturating_add(cost));
-        _ = self.paid_until.fetch_update(Relaxed, Relaxed, pay);
+        self.paid_until.charge(now - BURST, cost(bytes as f64, self.bytes_per_second as f64));
     }
 }
 

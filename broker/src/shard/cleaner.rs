@@ -1,16 +1,15 @@
 //! Compacts a core's partitions, one pass at a time and the dirtiest first.
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::BTreeMap,
-    rc::Rc,
-    time::Duration,
-};
+use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::Duration};
 
 use corelane_storage::{Disk, PartitionId};
 
 use super::Shard;
-use crate::{metrics::events, platform::Instant};
+use crate::{
+    metrics::events,
+    platform::Instant,
+    rate::{PaidUntil, cost},
+};
 
 const SHORTEST_BACKOFF: Duration = Duration::from_millis(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(600);
@@ -25,7 +24,7 @@ pub(super) struct Cleaner {
     /// The partitions whose last pass failed: when to try again, and how long that pause is.
     failing: RefCell<BTreeMap<PartitionId, (Instant, Duration)>>,
     /// When the byte rate will have allowed all that was read and written.
-    paid_until: Cell<Option<Instant>>,
+    paid_until: PaidUntil,
 }
 
 impl Shard {
@@ -102,16 +101,14 @@ impl Shard {
 
     async fn pace_cleaner(&self, io_bytes: usize) {
         let rate = self.with_view(|view| view.config.cleaner.max_bytes_per_second);
-        let seconds = (io_bytes * self.node.cores.all().len()) as f64 / rate;
-        let cost = Duration::from_secs_f64(seconds.min(LONGEST_REST.as_secs_f64()));
+        let cost = cost((io_bytes * self.node.cores.all().len()) as f64, rate).min(LONGEST_REST);
         let (now, paid_until) = (self.io.now(), &self.cleaner.paid_until);
-        let until = paid_until.get().unwrap_or(now).max(now - SHORTEST_REST) + cost;
-        paid_until.set(Some(until));
+        let until = paid_until.charge(now - SHORTEST_REST, cost);
         // A new rate starts without the debts of the old one.
         if until > now + SHORTEST_REST
             && self.io.timeout_at(until, self.next_config()).await.is_some()
         {
-            paid_until.set(None);
+            paid_until.forgive();
         }
         self.io.pace().await;
     }

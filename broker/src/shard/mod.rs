@@ -1,5 +1,6 @@
 //! What one core owns, and how other cores reach it.
 
+mod calls;
 mod cleaner;
 mod fetch_memory;
 mod hosting;
@@ -82,6 +83,7 @@ pub(crate) struct Shard {
     stores: Vec<Rc<Store>>,
     relocations: relocation::Relocations,
     watches: Watches,
+    calls: calls::Calls,
     cleaner: cleaner::Cleaner,
     producer_ids: ProducerIds,
     counters: Counters,
@@ -116,6 +118,7 @@ impl Shard {
             coordinators: Coordinators::default(),
             relocations: Default::default(),
             watches: Watches::default(),
+            calls: calls::Calls::default(),
             cleaner: cleaner::Cleaner::default(),
             producer_ids: ProducerIds::default(),
             counters: Counters::default(),
@@ -144,7 +147,7 @@ impl Shard {
         self.storage.replicator.throttles.replace(view.throttles.clone());
         let config = view.config.clone();
         if !Arc::ptr_eq(&self.view.replace(view).config, &config) {
-            self.settings_changed(&config);
+            self.tune(&config);
         }
         self.coordinators.announce_view();
     }

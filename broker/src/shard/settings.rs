@@ -22,10 +22,6 @@ impl Shard {
 
     /// Tells the parts of this core that keep a copy. Partitions hear of their topics' defaults
     /// through their own updates.
-    pub(super) fn settings_changed(&self, config: &Arc<Config>) {
-        self.tune(config);
-    }
-
     pub(super) fn tune(&self, config: &Config) {
         let tuning = config.core(self.core.0);
         self.io.set_spin(tuning.spin);

@@ -105,7 +105,7 @@ async fn ask_coordinator(
     }
     let request =
         AddPartitionsToTxnRequest { transactions: vec![transaction], ..Default::default() };
-    let mut response = shard.txn.links.call(shard, leader, &request, REQUEST_TIMEOUT).await?;
+    let mut response = shard.call_broker(leader, &request, REQUEST_TIMEOUT).await?;
     Some((epoch, response.results_by_transaction.pop()?.topic_results))
 }
 

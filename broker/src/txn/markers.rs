@@ -80,7 +80,7 @@ async fn send(
         return Some(write_markers(shard, marker).await);
     }
     let request = WriteTxnMarkersRequest { markers: vec![marker] };
-    shard.txn.links.call(shard, leader, &request, REQUEST_TIMEOUT).await?.markers.pop()
+    shard.call_broker(leader, &request, REQUEST_TIMEOUT).await?.markers.pop()
 }
 
 #[derive(Clone, Copy)]

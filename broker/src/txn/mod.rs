@@ -4,7 +4,6 @@
 
 mod admission;
 mod ending;
-mod links;
 #[cfg(test)]
 mod log_tests;
 mod machine;
@@ -26,6 +25,5 @@ pub(crate) use self::{
 /// What one core keeps for transactions, apart from its coordinators.
 #[derive(Default)]
 pub(crate) struct CoreState {
-    pub(crate) links: links::Links,
     waiting_for_endings: ending::Waiting,
 }

@@ -66,6 +66,15 @@ impl Client {
         }
     }
 
+    /// As `retrying`, and has `attempt` know whether it follows one that failed.
+    pub fn retrying_afresh<T>(
+        &mut self,
+        mut attempt: impl FnMut(&mut Self, bool) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let mut is_retry = false;
+        self.retrying(|client| attempt(client, std::mem::replace(&mut is_retry, true)))
+    }
+
     pub fn ask<R: Request>(&mut self, broker: i32, request: &R) -> Result<R::Response, Failure> {
         let unknown = || Failure::Passing(format!("broker {broker} is not up"));
         self.ask_at(&self.brokers.get(&broker).cloned().ok_or_else(unknown)?, request)

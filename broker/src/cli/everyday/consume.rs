@@ -86,9 +86,8 @@ pub(super) fn run(arguments: &Arguments, options: &ClientOptions) -> Result<(), 
     let is_interrupted = || arguments.group.is_some() && platform::has_shutdown_signal_come();
     let mut is_done = false;
     while !is_done && consumer.records_left > 0 && !is_interrupted() {
-        let mut is_retry = false;
-        let is_at_end = client.retrying(|client| {
-            if std::mem::replace(&mut is_retry, true) {
+        let is_at_end = client.retrying_afresh(|client, is_retry| {
+            if is_retry {
                 consumer.topic = client.topic(&arguments.topic)?;
             }
             consumer.update_positions(client)?;

@@ -135,9 +135,8 @@ impl Producer<'_> {
             unsent.insert(index, (count, batch.build().to_bytes()));
         }
         (self.open_bytes, self.round) = (0, self.round.wrapping_add(1));
-        let mut is_retry = false;
-        client.retrying(|client| {
-            if std::mem::replace(&mut is_retry, true) {
+        client.retrying_afresh(|client, is_retry| {
+            if is_retry {
                 self.topic = client.topic(&self.arguments.topic)?;
             }
             self.offer(client, &mut unsent)

@@ -19,11 +19,11 @@ use crate::{
 };
 
 /// What a login needs from the core that serves it.
-pub(crate) struct Door<'a> {
+pub(crate) struct Door<'a, Users> {
     pub io: &'a Io,
     pub audit: &'a Audit,
     pub peer: &'a Peer,
-    pub users: &'a dyn Fn() -> ScramUsers,
+    pub users: Users,
 }
 
 pub(crate) struct Answer {
@@ -32,7 +32,7 @@ pub(crate) struct Answer {
     pub closes: bool,
 }
 
-impl Door<'_> {
+impl<Users: Fn() -> ScramUsers> Door<'_, Users> {
     /// Serves a new connection until it has logged in, and returns what it has sent beyond that.
     /// `list_versions` answers ApiVersions.
     pub(crate) async fn admit(

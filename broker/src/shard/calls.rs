@@ -8,9 +8,9 @@ use corelane_quorum::Broker;
 use futures_lite::future;
 use rustc_hash::FxHashMap;
 
+use super::Shard;
 use crate::{
     platform::{Io, sync::Semaphore},
-    shard::Shard,
     transport::{Plane, Stream},
 };
 
@@ -23,39 +23,38 @@ const CLIENT_ID: &str = "corelane-broker";
 
 /// APIs have pools of their own, since a request to add partitions may be waiting for markers.
 #[derive(Default)]
-pub(crate) struct Links(RefCell<FxHashMap<(BrokerId, ApiKey), Rc<Pool>>>);
+pub(super) struct Calls(RefCell<FxHashMap<(BrokerId, ApiKey), Rc<Pool>>>);
 
 struct Pool {
     idle: RefCell<Vec<Stream>>,
     turns: Semaphore,
 }
 
-impl Links {
+impl Shard {
     /// Gives up at the timeout, or once the peer is fenced. The request may still take effect.
-    pub(crate) async fn call<R: Request>(
+    pub(crate) async fn call_broker<R: Request>(
         &self,
-        shard: &Shard,
         peer: BrokerId,
         request: &R,
         timeout: Duration,
     ) -> Option<R::Response> {
         let live_peer = || {
-            shard.with_view(|view| view.image.broker(peer).filter(|broker| !broker.fenced).cloned())
+            self.with_view(|view| view.image.broker(peer).filter(|broker| !broker.fenced).cloned())
         };
         let broker = live_peer()?;
         let new_pool =
             || Rc::new(Pool { idle: RefCell::default(), turns: Semaphore::new(MAX_CONNECTIONS) });
-        let pool = self.0.borrow_mut().entry((peer, R::KEY)).or_insert_with(new_pool).clone();
+        let pool = self.calls.0.borrow_mut().entry((peer, R::KEY)).or_insert_with(new_pool).clone();
         let (mut encoder, version) = (Encoder::new(), *R::VERSIONS.end());
         frame::encode_request(&mut encoder, 0, CLIENT_ID, version, request);
         let gone = async {
             while live_peer().is_some_and(|now| now.epoch == broker.epoch) {
-                shard.coordinators.next_view().await;
+                self.coordinators.next_view().await;
             }
             Err(io::ErrorKind::HostUnreachable.into())
         };
-        let exchange = future::or(pool.exchange(shard, &broker, encoder.take().0), gone);
-        let reply = shard.io.timeout_at(shard.io.now() + timeout, Box::pin(exchange)).await?;
+        let exchange = future::or(pool.exchange(self, &broker, encoder.take().0), gone);
+        let reply = self.io.timeout_at(self.io.now() + timeout, Box::pin(exchange)).await?;
         let reply = reply.inspect_err(|error| tracing::debug!("broker {peer}: {error}")).ok()?;
         frame::decode_response::<R>(reply, version).ok().map(|(_, response)| response)
     }
