@@ -7,6 +7,7 @@ use super::{
     client::{Client, Partitions},
     cluster::{Cluster, host_name},
     stage::Stage,
+    tally,
     topics::pick,
 };
 use crate::platform::{Instant, sim::DiskFault};
@@ -127,7 +128,12 @@ impl<'a> Faults<'a> {
 
     async fn begin(&mut self, fault: Fault, node: i32) {
         let (cluster, host, name) = (self.cluster, self.cluster.host(node), host_name(node));
+        // A quorum of three can replace one voter at a time, and one of one cannot.
+        if fault == Fault::Wipe && (self.has_wiped || cluster.shape.voters == [node]) {
+            return;
+        }
         tracing::info!("{fault:?} strikes node {node}");
+        tally::add(format_args!("faults: {fault:?}"), 1);
         match fault {
             Fault::Kill => host.kill(),
             Fault::Terminate => host.terminate(),
@@ -152,8 +158,6 @@ impl<'a> Faults<'a> {
                 }
                 self.crash(node);
             }
-            // A quorum of three can replace one voter at a time, and one of one cannot.
-            Fault::Wipe if self.has_wiped || cluster.shape.voters == [node] => return,
             Fault::Wipe => {
                 host.kill();
                 host.disk().wipe();

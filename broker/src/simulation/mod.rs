@@ -19,5 +19,6 @@ mod replicas;
 mod scenario;
 mod seeds;
 mod stage;
+mod tally;
 mod tests;
 mod topics;

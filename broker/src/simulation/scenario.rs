@@ -16,6 +16,7 @@ use super::{
     producer::{Mode, Producer, produce},
     replicas,
     stage::{Stage, Workload},
+    tally,
     topics::{TopicPlan, pick},
 };
 use crate::platform::Reply;
@@ -132,6 +133,7 @@ impl Scenario {
         let cluster = Cluster::new(self.seed, self.shape, &self.settings.join("\n"));
         let stage = Stage::new(cluster.sim.io(), cluster.shape.brokers.clone(), self.topics);
         let run = Run { cluster, stage };
+        let began = run.cluster.sim.now();
         run.cluster.sim.run(async {
             let mut client = run.cluster.client();
             for plan in &run.stage.topics {
@@ -148,6 +150,7 @@ impl Scenario {
             run.in_time("a last write to each partition", run.write_everywhere()).await;
             run.judge().await;
         });
+        tally::add("simulated seconds", (run.cluster.sim.now() - began).as_secs() as usize);
         run.cluster.sim.trace_hash()
     }
 }

@@ -14,7 +14,6 @@ use crate::platform::sim::whereabouts;
 
 const SEEDS_VARIABLE: &str = "CORELANE_SEEDS";
 const LOG_VARIABLE: &str = "CORELANE_LOG";
-const MAX_FAILURES: usize = 10;
 
 /// Runs `usual`, unless the environment names other seeds.
 pub(super) fn for_each_seed(usual: Range<u64>, run: impl Fn(u64)) {
@@ -24,15 +23,13 @@ pub(super) fn for_each_seed(usual: Range<u64>, run: impl Fn(u64)) {
     show_logs_if_asked();
     let test = thread::current().name().unwrap_or_default().to_owned();
     let fails = |seed: &u64| catch_unwind(AssertUnwindSafe(|| run(*seed))).is_err();
-    let failed = seeds.filter(fails).take(MAX_FAILURES);
-    let replays: Vec<_> = failed.map(|seed| replay_command(&test, seed)).collect();
+    let replays: Vec<_> = seeds.filter(fails).map(|seed| replay_command(&test, seed)).collect();
     assert!(replays.is_empty(), "replay the seeds that failed with:\n{}", replays.join("\n"));
 }
 
 fn replay_command(test: &str, seed: u64) -> String {
-    format!(
-        "{SEEDS_VARIABLE}={seed} {LOG_VARIABLE}=info cargo test -p corelane --lib -- --exact {test}"
-    )
+    let command = "cargo test -p corelane --lib -- --include-ignored --exact";
+    format!("{SEEDS_VARIABLE}={seed} {LOG_VARIABLE}=info {command} {test}")
 }
 
 fn parse_seeds(text: &str) -> Option<Range<u64>> {

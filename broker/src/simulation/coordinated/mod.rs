@@ -1,8 +1,8 @@
 //! Workloads for the coordinators of groups and transactions, each with a history of its own.
 
-mod groups;
+pub(super) mod groups;
 mod link;
-mod transactions;
+pub(super) mod transactions;
 
 use std::{rc::Rc, time::Duration};
 

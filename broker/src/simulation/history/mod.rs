@@ -10,7 +10,7 @@ use std::{
 
 use bytes::Buf;
 
-use super::{client::PartitionKey, topics::TopicPlan};
+use super::{client::PartitionKey, tally, topics::TopicPlan};
 use crate::platform::Instant;
 
 pub(super) type Span = RangeInclusive<Instant>;
@@ -143,6 +143,7 @@ impl History {
         let mut judge = Judge { log, remembers_producers, remembers_deletions, ..Judge::default() };
         judge.survivors =
             is_compacted.then(|| log.iter().flat_map(|log| log.values.values()).copied().collect());
+        let (mut acknowledged, mut read, mut unchecked) = (0, 0, 0);
         for (during, event) in self.events.get(key).into_iter().flatten() {
             if let Event::NewWriter(writer) = event {
                 judge.writers.insert(*writer);
@@ -151,8 +152,15 @@ impl History {
                 .all(|it| during.end() < it.start() || during.start() > it.end())
             {
                 judge.event(*event)?;
+                acknowledged += usize::from(matches!(event, Event::Acknowledged { .. }));
+                read += usize::from(matches!(event, Event::Read { .. }));
+            } else {
+                unchecked += usize::from(matches!(event, Event::Acknowledged { .. }));
             }
         }
+        tally::add("records acknowledged and checked", acknowledged);
+        tally::add("records acknowledged and struck harder than promised", unchecked);
+        tally::add("records read and checked", read);
         match log {
             Some(log) if log.start > 0 && !has_retention => {
                 Err(Violation::DeletedWithoutRetention { start: log.start })

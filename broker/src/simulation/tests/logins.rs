@@ -23,6 +23,10 @@ fn with_logins(mut scenario: Scenario) -> Scenario {
     scenario
 }
 
+pub(super) fn on_three_nodes(seed: u64) {
+    with_logins(Scenario::draw(seed, Shape::combined(3))).run();
+}
+
 #[test]
 fn busy_links_renew_their_sessions_without_reconnecting() {
     let scenario = Scenario::plain(0, Shape::combined(3), TopicPlan::plain("busy", 3, 2));
@@ -40,5 +44,5 @@ fn busy_links_renew_their_sessions_without_reconnecting() {
 
 #[test]
 fn nodes_that_log_in_keep_their_promises() {
-    for_each_seed(0..6, |seed| _ = with_logins(Scenario::draw(seed, Shape::combined(3))).run());
+    for_each_seed(0..6, on_three_nodes);
 }

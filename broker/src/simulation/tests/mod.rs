@@ -11,5 +11,6 @@ mod random;
 mod replication;
 mod retention;
 mod script;
+mod sweep;
 mod throttles;
 mod unread_replies;

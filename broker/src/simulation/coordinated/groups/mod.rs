@@ -29,6 +29,7 @@ use crate::simulation::{
     admin::create_topic,
     seeds::for_each_seed,
     stage::{Stage, Workload},
+    tally,
     topics::pick,
 };
 
@@ -78,6 +79,7 @@ impl Group {
         while self.look_up(&mut link).await.is_none() {
             link.client.back_off().await;
         }
+        tally::add("offset commits", self.history.borrow().commits.len());
         let verdict = self.history.borrow().judge();
         verdict.unwrap_or_else(|violation| panic!("group {}: {violation:?}", self.id));
     }
@@ -131,13 +133,17 @@ fn settings(seed: u64) -> [String; 5] {
     ]
 }
 
-fn run(seed: u64) -> u64 {
+pub(in crate::simulation) fn run_deposed(seed: u64) {
+    run_with_deposed_coordinators(seed, WORKLOAD, &settings(seed));
+}
+
+pub(in crate::simulation) fn run(seed: u64) -> u64 {
     run_under_drawn_faults(seed, WORKLOAD, &settings(seed))
 }
 
 #[test]
 fn a_coordinator_that_is_cut_off_from_its_peers_loses_no_commit() {
-    for_each_seed(0..3, |seed| run_with_deposed_coordinators(seed, WORKLOAD, &settings(seed)));
+    for_each_seed(0..3, run_deposed);
 }
 
 #[test]

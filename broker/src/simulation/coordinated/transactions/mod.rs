@@ -25,6 +25,7 @@ use crate::simulation::{
     admin::create_topic,
     seeds::for_each_seed,
     stage::{Stage, Workload},
+    tally,
     topics::pick,
 };
 
@@ -56,6 +57,7 @@ async fn run_transactions(stage: Rc<Stage>) {
     let mut reader = Reader::new(&ledger);
     join3(join_all(producers), ledger.deliver_stragglers(), reader.follow()).await;
     let outcome = reader.outcome().await;
+    tally::add("transactions", ledger.history.borrow().transactions.len());
     let verdict = ledger.history.borrow().judge(&outcome);
     verdict.unwrap_or_else(|violation| panic!("{violation:?}"));
 }
@@ -84,13 +86,17 @@ fn settings() -> [String; 1] {
     ["transaction.abort.timed.out.transaction.cleanup.interval.ms=200".to_owned()]
 }
 
-fn run(seed: u64) -> u64 {
+pub(in crate::simulation) fn run_deposed(seed: u64) {
+    run_with_deposed_coordinators(seed, WORKLOAD, &settings());
+}
+
+pub(in crate::simulation) fn run(seed: u64) -> u64 {
     run_under_drawn_faults(seed, WORKLOAD, &settings())
 }
 
 #[test]
 fn a_coordinator_that_was_replaced_unawares_gives_no_old_offset() {
-    for_each_seed(0..3, |seed| run_with_deposed_coordinators(seed, WORKLOAD, &settings()));
+    for_each_seed(0..3, run_deposed);
 }
 
 #[test]
