@@ -69,7 +69,7 @@ pub trait Disk: Clone + 'static {
     /// Lists a folder in name order, following links and leaving out names that are not UTF-8.
     async fn list_dir(&self, path: &Path) -> io::Result<Vec<DirEntry>>;
     async fn sync_dir(&self, path: &Path) -> io::Result<()>;
-    /// Renames a file or a folder, replacing a file at `to`.
+    /// Renames a file or a folder, replacing a file at `to`. After an error it has its old name.
     async fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     async fn remove_file(&self, path: &Path) -> io::Result<()>;
     /// Fails with `DirectoryNotEmpty` rather than remove anything inside.

@@ -356,7 +356,14 @@ impl Disk for Io {
     }
 
     async fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        on_backend!(self, core => core.rename(from, to).await)
+        let is_missing = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
+        let Err(error) = on_backend!(self, core => core.rename(from, to).await) else {
+            return Ok(());
+        };
+        // A network file system may report a failure after it has done the work.
+        let took_effect = !is_missing(&error)
+            && self.open(from, OpenMode::Existing).await.is_err_and(|it| is_missing(&it));
+        if took_effect { Ok(()) } else { Err(error) }
     }
 
     async fn remove_file(&self, path: &Path) -> io::Result<()> {

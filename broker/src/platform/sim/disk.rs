@@ -26,6 +26,8 @@ pub enum DiskFault {
     Sync,
     /// Writes and new names fail with ENOSPC. Removing and cutting still work.
     Full,
+    /// Renames take effect, and then report EIO.
+    RenameReply,
 }
 
 /// Direct changes take no time, ignore faults and are durable. They panic on a wrong path.

@@ -11,7 +11,7 @@ use corelane_protocol::crc32c;
 use corelane_storage::{DirEntry, OpenMode};
 
 use super::{
-    DiskFault::{self, Full, Read, Sync, Write},
+    DiskFault::{self, Full, Read, RenameReply, Sync, Write},
     SimCore,
     folders::{Folders, Node},
     inode::SharedInode,
@@ -230,7 +230,8 @@ impl SimCore {
     }
 
     pub async fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.operate("rename", to, &[Write], |folders| folders.rename(from, to)).await
+        self.operate("rename", to, &[Write], |folders| folders.rename(from, to)).await?;
+        self.machine.disk.check(&[RenameReply], to)
     }
 
     pub async fn remove_file(&self, path: &Path) -> io::Result<()> {

@@ -112,6 +112,22 @@ fn a_move_whose_last_step_fails_leaves_the_original_in_charge() {
 }
 
 #[test]
+fn a_move_whose_last_step_reports_a_false_failure_leaves_one_replica_in_charge() {
+    on_two_disks(0..1, async |run, key| {
+        let host = run.cluster.host(1);
+        host.disk().fail(DiskFault::RenameReply, "/more/t-0");
+        run.start_move(1, &key, "/more").await;
+        run.sleep(Duration::from_secs(3)).await;
+        run.write(1, &key).await;
+        host.kill();
+        host.disk().heal();
+        run.settled().await;
+
+        assert!(host.disk().exists("/more/t-0") && !host.disk().exists("/data/t-0"));
+    });
+}
+
+#[test]
 fn a_finished_copy_that_was_away_does_not_replace_an_original_that_has_grown_since() {
     on_two_disks(0..1, async |run, key| {
         let host = run.cluster.host(1);

@@ -180,3 +180,18 @@ fn a_disk_error_at_any_step_of_a_pass_leaves_the_log_readable_and_the_next_pass_
         }
     });
 }
+
+#[test]
+fn a_checkpoint_whose_rename_reports_a_false_failure_keeps_the_files_that_it_names() {
+    for steps in 1..20 {
+        let bench = Bench::with_pass_due(0);
+        let strike = async {
+            bench.changes(steps).await;
+            bench.host.disk().fail(DiskFault::RenameReply, CHECKPOINT);
+            std::future::pending::<()>().await;
+        };
+        assert!(bench.live(async |session| _ = session.compact().await, strike));
+        bench.host.disk().heal();
+        bench.check_settled();
+    }
+}
