@@ -16,9 +16,9 @@ mod start;
 mod tests;
 
 pub(crate) use self::metadata_log::FILE as METADATA_LOG_FILE;
-use std::{rc::Rc, sync::Arc, time::Duration};
+use std::{cell::Cell, rc::Rc, sync::Arc, time::Duration};
 
-use corelane_quorum::{Broker, Image, LogPosition, peer::Phase};
+use corelane_quorum::{Broker, Image, LogPosition, Stored, peer::Phase};
 
 use self::{client::Command, driver::Written, network::NetworkEvent, published::Published};
 pub(crate) use self::{
@@ -49,11 +49,17 @@ pub(crate) struct Controller {
     published: Rc<Published>,
     events: Sender<Event>,
     client: ControllerClient,
+    log_at_start: Cell<Option<Stored>>,
 }
 
 impl Controller {
     pub(crate) fn client(&self) -> ControllerClient {
         self.client.clone()
+    }
+
+    /// A broker's metadata log as it was before this run added to it. It is given out once.
+    pub(crate) fn take_log_at_start(&self) -> Option<Stored> {
+        self.log_at_start.take()
     }
 
     /// Waits for a committed image that is newer than the last one returned. Safe to cancel.

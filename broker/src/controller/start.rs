@@ -38,14 +38,14 @@ pub(crate) enum ControllerError {
     Io { path: PathBuf, source: io::Error },
     #[error(
         "{path} cannot be replayed: {cause}. It lists the topics, so the node does not start \
-         without it and has left it as it is; restore it from a backup, but first move out the \
-         folders of any topics that are newer than the backup, or they count as deleted"
+         without it and has left it as it is; restore it from a backup. The folders of topics \
+         that are newer than the backup are then set aside"
     )]
     Unreadable { path: PathBuf, cause: String },
     #[error(
         "{path} is missing, although this node has run before. It lists the topics; point \
-         metadata.log.dir at the folder that holds it, or restore it from a backup after moving \
-         out the folders of any newer topics, which would count as deleted"
+         metadata.log.dir at the folder that holds it, or restore it from a backup. The folders \
+         of topics that are newer than the backup are then set aside"
     )]
     Missing { path: PathBuf },
     #[error(
@@ -160,8 +160,9 @@ pub(crate) async fn start(
         missing: dirs.missing.clone(),
         skips_fence: is_whole_cluster,
     });
-    if registration.is_none() && authorizer.is_on() {
-        io.spawn(load_acls(io.clone(), client.clone(), authorizer.clone()));
+    let has_logins = transport.logins.gate(config.controller_listener_name()).is_some();
+    if registration.is_none() && (authorizer.is_on() || has_logins) {
+        io.spawn(catch_up(io.clone(), client.clone(), authorizer.clone()));
     }
     let (published, shared) = (Rc::<Published>::default(), client.shared.clone());
     let controller = Controller {
@@ -170,6 +171,7 @@ pub(crate) async fn start(
         events: events.clone(),
         client,
         transport,
+        log_at_start: registration.is_some().then(|| node.stored().clone()).into(),
     };
     let parts = Parts { node, log, peers, registration, published, shared, events, authorizer };
     io.spawn(Driver::new(io.clone(), config, parts).run(command_inbox, event_inbox));
@@ -179,9 +181,9 @@ pub(crate) async fn start(
     started.await.map(|()| controller)
 }
 
-/// The ACLs on this node's disk may have been revoked since. A broker's registration shows when
-/// they are current; a node that is only a controller has to ask.
-async fn load_acls(io: Io, client: ControllerClient, authorizer: Rc<Authorizer>) {
+/// The ACLs and users on this node's disk may have been revoked since. A broker's registration
+/// shows when they are current; a node that is only a controller has to ask.
+async fn catch_up(io: Io, client: ControllerClient, authorizer: Rc<Authorizer>) {
     while !client.shared.is_closed() {
         if client.change(&io, Request::Sync, 0).await.is_ok() {
             return authorizer.mark_loaded();

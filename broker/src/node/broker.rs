@@ -56,6 +56,7 @@ pub(super) async fn run_broker(
     admin.watch_cores(cores.mailboxes());
 
     let plan = placement.advance(&image, &mut leftovers);
+    leftovers.keep_strangers(&io, controller.take_log_at_start(), config.node_id).await;
     leftovers.clear_away(&io).await;
     let all_recovered = recover(&io, &dirs, &log_dirs, &cores, plan).await?;
 

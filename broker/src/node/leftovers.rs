@@ -6,7 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use corelane_quorum::PartitionName;
+use corelane_protocol::BrokerId;
+use corelane_quorum::{PartitionName, Stored};
 use corelane_storage::{LastStop, PartitionId, folder, journal, roster};
 
 use super::{NodeError, data_dir::PreviousRun};
@@ -139,6 +140,21 @@ impl Leftovers {
         }
     }
 
+    /// Sets aside the folders that no partition has taken, unless `log` shows that they were once
+    /// this broker's. The others were never deleted: the log may be from an older backup.
+    pub(super) async fn keep_strangers(&mut self, io: &Io, log: Option<Stored>, me: BrokerId) {
+        if self.partitions.is_empty() {
+            return;
+        }
+        let known = log.map(|log| log.replicas_ever_on(me)).unwrap_or_default();
+        let strangers =
+            self.partitions.extract_if(.., |id, _| !known.contains(&(id.topic, id.index)));
+        for dir in strangers.filter_map(|(_, (_, it))| it.folder).collect::<Vec<_>>() {
+            keep_as_stray(io, &dir, "this node's metadata log has no trace of").await;
+            self.present.remove(&dir);
+        }
+    }
+
     /// Finishes the deletions that an earlier run did not get to. Call it once every partition has
     /// taken its own, and before any opens: a namesake may need the folder's name.
     /// The controller must have heard of the missing ones by then.
@@ -163,7 +179,8 @@ impl Leftovers {
                 tracing::info!("removing {}, which has moved to another log folder", dir.display());
                 discard_folder(io, &dir).await;
             } else {
-                keep_as_stray(io, &dir).await;
+                // Its log folder was away while the replica started afresh.
+                keep_as_stray(io, &dir, "another log folder has a newer replica than").await;
             }
         }
         for (_, dir) in self.unidentified.values() {
@@ -173,16 +190,15 @@ impl Leftovers {
     }
 }
 
-/// Its log folder was away while the replica started afresh, so it may have the only copy of records.
-async fn keep_as_stray(io: &Io, dir: &Path) {
+/// For a folder that may have the only copy of some records.
+async fn keep_as_stray(io: &Io, dir: &Path, why: &str) {
     match folder::keep_as_stray(io, dir, io.random()).await {
         Ok(stray) => tracing::error!(
-            "another log folder has a newer replica than {}, which is now {}; delete that \
-             unless its records are needed",
+            "{why} {}, which is now {}; delete that unless its records are needed",
             dir.display(),
             stray.display()
         ),
-        Err(error) => tracing::error!("ignoring an outdated replica: {error}"),
+        Err(error) => tracing::error!("{why} {}, which stays where it is: {error}", dir.display()),
     }
 }
 

@@ -76,6 +76,10 @@ impl Authorizer {
         self.is_loaded.set(true);
     }
 
+    pub(crate) fn is_loaded(&self) -> bool {
+        self.is_loaded.get()
+    }
+
     pub(crate) fn access<'a>(&'a self, peer: &'a Peer, api: ApiKey) -> Access<'a> {
         Access { authorizer: self, peer, api }
     }

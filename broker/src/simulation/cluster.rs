@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub(super) const CLIENT_PORT: u16 = 9092;
-const CONTROLLER_PORT: u16 = 9093;
+pub(super) const CONTROLLER_PORT: u16 = 9093;
 pub(super) const SESSION_TIMEOUT: Duration = Duration::from_secs(3);
 pub(super) const MAX_LAG: Duration = Duration::from_secs(2);
 
@@ -93,7 +93,7 @@ impl Cluster {
         self.errors.take()
     }
 
-    fn properties(&self, node: i32) -> String {
+    pub(super) fn properties(&self, node: i32) -> String {
         let (Shape { brokers, voters }, host) = (&self.shape, host_name(node));
         let roles = [
             (brokers, "broker", format!("PLAINTEXT://{host}:{CLIENT_PORT}")),

@@ -1,6 +1,8 @@
 //! What a member keeps on disk. These types are stored, so their fields are frozen.
 
-use corelane_protocol::{BrokerId, Uuid, crc32c};
+use std::collections::BTreeSet;
+
+use corelane_protocol::{BrokerId, TopicId, Uuid, crc32c};
 use raft::eraftpb;
 use rkyv::{Archive, Deserialize, Serialize};
 
@@ -148,6 +150,19 @@ impl Stored {
 
     pub fn has_joined(&self) -> bool {
         self.snapshot.index > 0
+    }
+
+    /// The partitions that the snapshot or any entry gives to `broker`, even if only for a while.
+    pub fn replicas_ever_on(&self, broker: BrokerId) -> BTreeSet<(TopicId, i32)> {
+        let sealed = self.entries.iter().map(|entry| &entry.data).chain([&self.snapshot.data]);
+        let records = sealed.filter_map(|data| unseal::<Vec<Record>>(data).ok()).flatten();
+        let held = records.filter_map(|record| match record {
+            Record::Partition(it) if it.state.replicas.contains(&broker) => {
+                Some((it.topic, it.index as i32))
+            }
+            _ => None,
+        });
+        held.collect()
     }
 
     pub(super) fn last_index(&self) -> u64 {

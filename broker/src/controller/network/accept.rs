@@ -118,6 +118,7 @@ impl Network {
                 self.send_hello(stream).await?;
                 return link::run(self, stream, reader, peer, Some(caller)).await;
             }
+            self.within(self.session_timeout, caller.confirm_login(self)).await?;
             let access = self.authorizer.access(&caller.peer, header.api_key);
             let answered =
                 api::answer_on_controller(&self.io, client, access, &header, body, &mut replies);

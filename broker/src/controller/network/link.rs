@@ -101,7 +101,10 @@ pub(super) async fn run(
             if (header.api_key, header.api_version) != (PEER_API, version) {
                 return Err(wire::invalid("a frame has the wrong API key or version"));
             }
-            caller.as_ref().map_or(Ok(()), |caller| network.check_node(&caller.peer))?;
+            if let Some(caller) = &mut caller {
+                caller.recheck_login(network)?;
+                network.check_node(&caller.peer)?;
+            }
             let room = network.unread.acquire(body.len()).await;
             let frame = Box::new(unseal(&body).map_err(wire::invalid)?);
             network.report(NetworkEvent::Received { from, link: id, frame, _room: room });

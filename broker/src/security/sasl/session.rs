@@ -77,7 +77,7 @@ impl Session {
         Self { gate, offer: None, user: None, ends_at, turn, is_bare: false }
     }
 
-    pub(super) fn user(&self) -> Option<&str> {
+    pub(crate) fn user(&self) -> Option<&str> {
         self.user.as_deref()
     }
 
@@ -96,7 +96,7 @@ impl Session {
         }
     }
 
-    pub(super) fn mechanism(&self) -> Option<Mechanism> {
+    pub(crate) fn mechanism(&self) -> Option<Mechanism> {
         self.offer.map(|offer| self.gate.offers[offer].mechanism)
     }
 

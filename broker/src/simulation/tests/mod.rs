@@ -1,5 +1,6 @@
 mod compaction_model;
 mod core_moves;
+mod deleted_users;
 mod failed_disks;
 mod failover;
 mod full_disks;
@@ -9,6 +10,7 @@ mod log_model;
 mod logins;
 mod random;
 mod replication;
+mod restored_metadata;
 mod retention;
 mod script;
 mod sweep;
