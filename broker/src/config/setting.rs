@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{cpu_list, listeners, quorum};
+use super::{address, cpu_list, quorum};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Setting {
@@ -122,10 +122,10 @@ impl Kind {
             }
             Self::SomeOf(choices) => list(&|item| choices.contains(&item)),
             Self::Cpus => keep_if(cpu_list::parse(value).is_some()),
-            Self::Listeners => list(&|item| listeners::Listener::parse(item).is_some())
+            Self::Listeners => list(&|item| address::Listener::parse(item).is_some())
                 .filter(|listeners| !listeners.is_empty()),
-            Self::ListenerNames => list(&listeners::is_name).map(|names| names.to_uppercase()),
-            Self::ProtocolMap => list(&|item| listeners::parse_mapping(item).is_some()),
+            Self::ListenerNames => list(&address::is_name).map(|names| names.to_uppercase()),
+            Self::ProtocolMap => list(&|item| address::parse_mapping(item).is_some()),
             Self::Voters => list(&|item| quorum::Voter::parse(item).is_some()),
             Self::Addresses => list(&|item| quorum::parse_server(item).is_some()),
             Self::ThrottledReplicas if value == "*" => keep_if(true),

@@ -4,7 +4,7 @@ use std::{
     ops::Range,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicI64, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -18,7 +18,10 @@ use corelane_quorum::{
     settings::SettingsChange,
 };
 
-use crate::platform::{Instant, Io, ReplyTo, Sender};
+use crate::{
+    platform::{Instant, Io, ReplyTo, Sender},
+    quota::{Claim, Quota},
+};
 
 /// How many requests may be unanswered at once, over all cores. Further ones wait with their caller.
 pub(super) const QUEUE_SLOTS: usize = 256;
@@ -33,11 +36,17 @@ pub(super) struct Command {
 }
 
 /// What all clients and the driver see.
-#[derive(Default)]
 pub(super) struct Shared {
-    used_slots: AtomicUsize,
+    slots: Quota,
     is_closed: AtomicBool,
     broker_epoch: AtomicI64,
+}
+
+impl Default for Shared {
+    fn default() -> Self {
+        let (is_closed, broker_epoch) = Default::default();
+        Self { slots: Quota::new(QUEUE_SLOTS), is_closed, broker_epoch }
+    }
 }
 
 impl Shared {
@@ -52,25 +61,12 @@ impl Shared {
     pub fn set_broker_epoch(&self, epoch: i64) {
         self.broker_epoch.store(epoch, Relaxed);
     }
-
-    fn try_reserve(self: &Arc<Self>) -> Option<Slot> {
-        let take_one = |used| (used < QUEUE_SLOTS).then_some(used + 1);
-        self.used_slots.fetch_update(Relaxed, Relaxed, take_one).ok().map(|_| Slot(self.clone()))
-    }
-}
-
-struct Slot(Arc<Shared>);
-
-impl Drop for Slot {
-    fn drop(&mut self) {
-        self.0.used_slots.fetch_sub(1, Relaxed);
-    }
 }
 
 /// The way back to whoever asked. Dropping it tells them that the outcome is unknown.
 pub(super) struct Asker {
     reply_to: ReplyTo<Reply>,
-    _slot: Slot,
+    _slot: Claim,
 }
 
 impl Asker {
@@ -125,10 +121,7 @@ impl ControllerClient {
         validate_only: bool,
         timeout_ms: i32,
     ) -> EachResult<()> {
-        match self.ask(io, Request::CreatePartitions { topics, validate_only }, timeout_ms).await {
-            Reply::Each(results) => Ok(results),
-            other => Err(refusal_in(other)),
-        }
+        self.ask_for_each(io, Request::CreatePartitions { topics, validate_only }, timeout_ms).await
     }
 
     pub(crate) async fn change_settings(
@@ -138,17 +131,11 @@ impl ControllerClient {
         validate_only: bool,
     ) -> EachResult<()> {
         let request = Request::ChangeSettings { changes, validate_only };
-        match self.ask(io, request, DEFAULT_TIMEOUT_MS).await {
-            Reply::Each(results) => Ok(results),
-            other => Err(refusal_in(other)),
-        }
+        self.ask_for_each(io, request, DEFAULT_TIMEOUT_MS).await
     }
 
     pub(crate) async fn create_acls(&self, io: &Io, acls: Vec<Acl>) -> EachResult<()> {
-        match self.ask(io, Request::CreateAcls(acls), DEFAULT_TIMEOUT_MS).await {
-            Reply::Each(results) => Ok(results),
-            other => Err(refusal_in(other)),
-        }
+        self.ask_for_each(io, Request::CreateAcls(acls), DEFAULT_TIMEOUT_MS).await
     }
 
     pub(crate) async fn delete_acls(
@@ -166,17 +153,11 @@ impl ControllerClient {
     pub(crate) async fn alter_isr(&self, io: &Io, changes: Vec<IsrChange>) -> EachResult<()> {
         let (broker, broker_epoch) = (self.broker, self.broker_epoch());
         let request = Request::AlterIsr { broker, broker_epoch, changes };
-        match self.ask(io, request, DEFAULT_TIMEOUT_MS).await {
-            Reply::Each(results) => Ok(results),
-            other => Err(refusal_in(other)),
-        }
+        self.ask_for_each(io, request, DEFAULT_TIMEOUT_MS).await
     }
 
     pub(crate) async fn alter_scram(&self, io: &Io, changes: Vec<ScramChange>) -> EachResult<()> {
-        match self.ask(io, Request::AlterScram(changes), DEFAULT_TIMEOUT_MS).await {
-            Reply::Each(results) => Ok(results),
-            other => Err(refusal_in(other)),
-        }
+        self.ask_for_each(io, Request::AlterScram(changes), DEFAULT_TIMEOUT_MS).await
     }
 
     /// It changes only if the broker is unregistered while it runs.
@@ -192,10 +173,7 @@ impl ControllerClient {
         may_change_width: bool,
         timeout_ms: i32,
     ) -> EachResult<()> {
-        match self.ask(io, Request::Reassign { moves, may_change_width }, timeout_ms).await {
-            Reply::Each(results) => Ok(results),
-            other => Err(refusal_in(other)),
-        }
+        self.ask_for_each(io, Request::Reassign { moves, may_change_width }, timeout_ms).await
     }
 
     pub(crate) async fn reassignments(
@@ -256,6 +234,13 @@ impl ControllerClient {
         }
     }
 
+    async fn ask_for_each(&self, io: &Io, request: Request, timeout_ms: i32) -> EachResult<()> {
+        match self.ask(io, request, timeout_ms).await {
+            Reply::Each(results) => Ok(results),
+            other => Err(refusal_in(other)),
+        }
+    }
+
     async fn ask(&self, io: &Io, request: Request, timeout_ms: i32) -> Reply {
         let timeout_ms = if timeout_ms > 0 { timeout_ms } else { DEFAULT_TIMEOUT_MS };
         let deadline = io.now() + Duration::from_millis(timeout_ms as u64);
@@ -277,9 +262,9 @@ impl ControllerClient {
     }
 
     /// Gives `None` once the controller is stopping.
-    async fn reserve_slot(&self, io: &Io) -> Option<Slot> {
+    async fn reserve_slot(&self, io: &Io) -> Option<Claim> {
         while !self.shared.is_closed() {
-            if let Some(slot) = self.shared.try_reserve() {
+            if let Some(slot) = self.shared.slots.claim() {
                 return Some(slot);
             }
             io.sleep(FULL_QUEUE_PAUSE).await;

@@ -5,6 +5,7 @@ mod client;
 #[cfg(test)]
 mod cluster_tests;
 mod driver;
+mod error;
 mod join;
 mod metadata_log;
 mod network;
@@ -23,8 +24,9 @@ use corelane_quorum::{Broker, Image, LogPosition, Stored, peer::Phase};
 use self::{client::Command, driver::Written, network::NetworkEvent, published::Published};
 pub(crate) use self::{
     client::ControllerClient,
+    error::ControllerError,
     onlooker::{Onlooker, QuorumStatus},
-    start::{ControllerError, Listening, format, start},
+    start::{Listening, format, start},
 };
 use crate::{
     platform::{Io, Sender},

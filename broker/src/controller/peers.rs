@@ -202,7 +202,7 @@ impl Peers {
     }
 
     /// Also makes a host that has restarted reset the connections of its former life.
-    pub fn send_heartbeats(&self) {
+    fn send_heartbeats(&self) {
         let frame = self.status_frame();
         let links = self.connected.values().flat_map(|peer| &peer.links);
         links.for_each(|(link, _)| link.send(&frame));
@@ -244,10 +244,7 @@ impl Peers {
                     self.connected.remove(&from);
                 } else if place == 0 {
                     peer.fed = None;
-                    peer.send(&Frame::Status {
-                        sequence: self.status_sequence + 1,
-                        status: self.status.clone(),
-                    });
+                    self.connected[&from].send(&self.status_frame());
                 }
                 return (place == 0).then_some(Notice::Interrupted(from));
             }

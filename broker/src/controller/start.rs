@@ -1,22 +1,15 @@
 //! From the data folders to a controller that is part of its cluster and has registered this broker.
 
-use std::{
-    fmt::Display,
-    io,
-    path::{Path, PathBuf},
-    rc::Rc,
-    sync::Arc,
-    time::Duration,
-};
+use std::{path::PathBuf, rc::Rc, sync::Arc, time::Duration};
 
-use corelane_protocol::{BrokerId, Uuid};
+use corelane_protocol::Uuid;
 use corelane_quorum::{
-    Endpoint, Image, MemberId, Node, Refusal, Registration, Request, Stored,
+    Endpoint, Image, MemberId, Node, Registration, Request, Stored,
     peer::{self, Hello},
 };
 
 use super::{
-    Controller, ControllerClient,
+    Controller, ControllerClient, ControllerError,
     driver::{Driver, Parts},
     join,
     metadata_log::{self, MetadataLog},
@@ -25,63 +18,12 @@ use super::{
     published::Published,
 };
 use crate::{
-    config::{Address, Config, Role},
-    node::data_dir::{DataDirError, DataDirs, PreviousRun},
+    config::{Config, Role},
+    node::data_dir::{DataDirs, PreviousRun},
     platform::{Io, Listener},
     security::Authorizer,
     transport::Transport,
 };
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum ControllerError {
-    #[error("cannot use {path}: {source}")]
-    Io { path: PathBuf, source: io::Error },
-    #[error(
-        "{path} cannot be replayed: {cause}. It lists the topics, so the node does not start \
-         without it and has left it as it is; restore it from a backup. The folders of topics \
-         that are newer than the backup are then set aside"
-    )]
-    Unreadable { path: PathBuf, cause: String },
-    #[error(
-        "{path} is missing, although this node has run before. It lists the topics; point \
-         metadata.log.dir at the folder that holds it, or restore it from a backup. The folders \
-         of topics that are newer than the backup are then set aside"
-    )]
-    Missing { path: PathBuf },
-    #[error(
-        "{path} belongs to cluster {found}, but meta.properties names cluster {expected}; point \
-         metadata.log.dir and log.dirs at the folders of one node"
-    )]
-    OtherCluster { path: PathBuf, found: Uuid, expected: Uuid },
-    #[error(
-        "{path} was written by node {} with directory.id={}, which is not what meta.properties \
-         in its data folder says; put back the meta.properties that belongs to it",
-        owner.node,
-        owner.directory
-    )]
-    OtherMember { path: PathBuf, owner: MemberId },
-    #[error(
-        "this node's data belongs to cluster {own}, but the controllers, such as the one at {at}, \
-         form cluster {theirs}; name this node's own cluster in controller.quorum.voters or \
-         controller.quorum.bootstrap.servers, or give it empty log.dirs to join theirs"
-    )]
-    Stranger { own: Uuid, theirs: Uuid, at: Address },
-    #[error(
-        "another node with node.id={id} is running in this cluster; give this one an id of its \
-         own and empty log.dirs, or stop the other"
-    )]
-    IdInUse { id: BrokerId },
-    #[error("the controller did not register this broker: {0}")]
-    Registration(#[from] Refusal),
-    #[error(transparent)]
-    DataDir(#[from] DataDirError),
-}
-
-impl ControllerError {
-    pub(super) fn unreadable(path: &Path, cause: impl Display) -> Self {
-        Self::Unreadable { path: path.to_owned(), cause: cause.to_string() }
-    }
-}
 
 /// Where this node is reached.
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! A partition as a leader: it finds where each follower stands, and sends it what it lacks.
 
-use std::{rc::Rc, sync::Arc, time::Duration};
+use std::{rc::Rc, time::Duration};
 
 use corelane_protocol::{BrokerId, Offset, batch::Batch};
 
@@ -10,7 +10,6 @@ use crate::{
     replication::{
         Link, Origin,
         rules::{self, Progress},
-        throttle::{Listed, Pace},
         wire::{Compaction, Order, Position, Push, Status},
     },
 };
@@ -127,7 +126,7 @@ impl Partition {
     }
 
     /// Returns where the follower's log will end.
-    fn send_batches(
+    pub(super) fn send_batches(
         self: &Rc<Self>,
         state: &mut State,
         place: usize,
@@ -148,7 +147,7 @@ impl Partition {
     }
 
     /// Starts over with a follower. Answers to earlier pushes no longer count.
-    fn ask(self: &Rc<Self>, state: &mut State, place: usize, order: Order) {
+    pub(super) fn ask(self: &Rc<Self>, state: &mut State, place: usize, order: Order) {
         self.wake_by(state, self.io().now() + self.max_lag());
         let follower = &mut state.followers()[place];
         follower.attempt = self.replicator().next_attempt();
@@ -176,7 +175,7 @@ impl Partition {
         }
     }
 
-    fn continue_from(self: &Rc<Self>, follower: &mut Follower, at: Position) {
+    pub(super) fn continue_from(self: &Rc<Self>, follower: &mut Follower, at: Position) {
         follower.stage = Stage::Live(at);
         if at.end < self.log_position().1.0 {
             follower.stage = Stage::Behind(at);
@@ -311,66 +310,12 @@ impl Partition {
         }
     }
 
-    fn retry_later(self: &Rc<Self>, state: &mut State, place: usize, is_broken: bool) {
+    pub(super) fn retry_later(self: &Rc<Self>, state: &mut State, place: usize, is_broken: bool) {
         let follower = &mut state.followers()[place];
         let at = self.io().now() + follower.retry_after;
         follower.retry_after = (follower.retry_after * 2).min(SLOWEST_RETRY);
         (follower.stage, follower.attempt) = (Stage::RetryAt(at), self.replicator().next_attempt());
         follower.progress.lost_touch(is_broken, self.io().now());
         self.wake_by(state, at);
-    }
-
-    /// The limits on feeding a follower. One that commits wait for has none.
-    pub(crate) fn paces(&self, attempt: u64) -> Vec<Arc<Pace>> {
-        self.with(|state| {
-            let follower = state.followers().iter().find(|follower| follower.attempt == attempt);
-            let progress = follower.map(|follower| follower.progress);
-            let Some(Progress { id, .. }) =
-                progress.filter(|it| !it.is_proposed && !state.assignment.isr.contains(&it.id))
-            else {
-                return Vec::new();
-            };
-            let (index, me) = (self.id.index, self.store.core.config.node_id);
-            let listed = Listed {
-                leader: state.config.throttled_leaders.contains(index, me),
-                follower: state.config.throttled_followers.contains(index, id),
-            };
-            self.replicator().throttles.borrow().paces(id, listed)
-        })
-    }
-
-    /// Sends a follower that is behind its next `max_bytes` from the log. Returns how much it read.
-    pub(crate) async fn feed(self: &Rc<Self>, attempt: u64, max_bytes: usize) -> usize {
-        let find = |state: &mut State| {
-            state.followers().iter().enumerate().find_map(|(place, follower)| {
-                match follower.stage {
-                    Stage::Behind(at) if follower.attempt == attempt => Some((place, at)),
-                    _ => None,
-                }
-            })
-        };
-        let Some((_, at)) = self.with(find) else { return 0 };
-        let from = match at.last_epoch < 0 {
-            true => self.log.with(|log| log.start_offset()).max(Offset(at.end)),
-            false => Offset(at.end),
-        };
-        let batches = self.read_batches(from, max_bytes).await;
-        let start =
-            batches.iter().flatten().next().map_or(from, |it| it.header.base_offset.min(from));
-        let bytes = batches.iter().flatten().map(|batch| batch.header.size()).sum();
-        self.with(|state| match (find(state), batches) {
-            (None, _) => {}
-            // An empty log may end before this log's start, or inside one of its batches.
-            (Some((place, at)), Ok(_)) if at.last_epoch < 0 && start.0 != at.end => {
-                self.ask(state, place, Order::Restart { expected: at, start: start.0 });
-            }
-            (Some((place, at)), Ok(batches)) => {
-                let at = self.send_batches(state, place, at, &batches);
-                self.continue_from(&mut state.followers()[place], at);
-            }
-            // Retention may have passed it, which its next report will show.
-            (Some((place, _)), Err(_)) => self.retry_later(state, place, false),
-        });
-        bytes
     }
 }

@@ -3,6 +3,7 @@
 mod append;
 mod compact;
 mod condition;
+mod feed;
 mod follow;
 mod isr;
 mod journal;

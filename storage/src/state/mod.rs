@@ -1,5 +1,6 @@
 //! Everything about a log that is decided without I/O: offsets, rolling, retention and retries.
 
+mod checkpoint;
 pub(crate) mod compaction;
 mod epochs;
 pub(crate) mod index;
@@ -12,7 +13,6 @@ mod unwritten;
 
 use std::collections::BTreeSet;
 
-use bytes::{Buf, BufMut};
 use corelane_protocol::{
     LeaderEpoch, Offset,
     batch::{Batch, BatchHeader, Marker},
@@ -26,10 +26,7 @@ use self::{
     segment::Segment,
     transactions::{OpenTransaction, Transactions},
 };
-use crate::{
-    PartitionId,
-    stored::{self, Decoded},
-};
+use crate::PartitionId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LogSettings {
@@ -344,45 +341,5 @@ impl LogState {
     pub(crate) fn segment_based_at(&mut self, base_offset: Offset) -> Option<&mut Segment> {
         let place = self.segments.binary_search_by_key(&base_offset, |segment| segment.base_offset);
         Some(&mut self.segments[place.ok()?])
-    }
-
-    /// A checkpoint: the log as it will be once all that it holds now is written.
-    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
-        out.put_u64(self.generation);
-        out.put_i64(self.high_watermark.0);
-        out.put_i64(self.start_offset.0);
-        let (active, rolled) = (self.active(), &self.segments[..self.segments.len() - 1]);
-        out.put_u32(rolled.len() as u32);
-        rolled.iter().chain([active]).for_each(|segment| segment.encode(out));
-        self.epochs.encode(out);
-        self.producers.encode(out);
-        self.transactions.encode(out);
-        self.compaction.encode(out);
-    }
-
-    pub(crate) fn decode(
-        input: &mut &[u8],
-        id: PartitionId,
-        settings: LogSettings,
-    ) -> Decoded<Self> {
-        let generation = input.try_get_u64()?;
-        let high_watermark = Offset(input.try_get_i64()?);
-        let start_offset = Offset(input.try_get_i64()?);
-        let mut segments: Vec<Segment> = stored::get_list(input, Segment::decode)?;
-        let active = Segment::decode(input)?;
-        let (checkpointed_base, end_offset) = (active.base_offset, active.end_offset);
-        segments.push(active);
-        Ok(Self {
-            high_watermark,
-            start_offset,
-            durable_start: start_offset,
-            checkpointed_base,
-            segments,
-            epochs: EpochHistory::decode(input)?,
-            producers: Producers::decode(input)?,
-            transactions: Transactions::decode(input)?,
-            compaction: Compaction::decode(input)?,
-            ..Self::new(id, settings, end_offset, generation)
-        })
     }
 }

@@ -7,8 +7,8 @@ use corelane_protocol::BrokerId;
 use crate::{
     config::{
         Address, Listener, Role, Voter,
+        address::SECURITY_PROTOCOLS,
         cpu_list::MAX_CPUS,
-        listeners::SECURITY_PROTOCOLS,
         setting::{ANY_LONG, Kind::*, Setting, int_from},
         values::{Field, Values},
     },

@@ -4,16 +4,14 @@ mod campaign;
 mod deciding;
 mod forwarding;
 mod own_broker;
+mod publishing;
 mod storing;
 mod supervising;
 
 use std::{collections::VecDeque, rc::Rc, sync::Arc, time::Duration};
 
 use corelane_protocol::{BrokerId, Uuid};
-use corelane_quorum::{
-    Member, Message, Node, Registration,
-    peer::{Frame, Phase, Status},
-};
+use corelane_quorum::{Member, Message, Node, Registration, peer::Frame};
 use futures_lite::future;
 
 pub(super) use self::storing::Written;
@@ -22,7 +20,7 @@ use self::{
     storing::Storing,
 };
 use super::{
-    ControllerError, Event, QuorumStatus,
+    ControllerError, Event,
     client::{Command, Shared},
     join,
     metadata_log::MetadataLog,
@@ -273,63 +271,6 @@ impl Driver {
             tracing::info!("node {leader} is the active controller, in term {}", self.node.term());
             self.rebalance_at = self.io.now() + self.config.rebalance_interval();
         }
-    }
-
-    fn publish(&mut self) {
-        let image = self.node.image();
-        self.peers.admit_users(image.scram());
-        self.authorizer.follow(image.acls());
-        if self.broker.as_ref().is_some_and(|broker| broker.may_see(image)) {
-            self.authorizer.mark_loaded();
-        }
-        if self.broker.as_ref().is_none_or(|broker| broker.may_see(image)) {
-            self.published.publish(image);
-        }
-        let status = Status {
-            cluster_id: Some(image.cluster_id()),
-            position: image.version(),
-            leading_term: self.node.leads().then(|| self.node.term()),
-            phase: self.phase(),
-            broker_epoch: self.broker.as_ref().and_then(|broker| broker.epoch),
-            logs: self.published.logs.borrow().clone(),
-        };
-        self.peers.set_status(status);
-        self.published.set_has_majority(self.has_majority());
-        self.published.quorum.set(self.quorum_status());
-    }
-
-    fn quorum_status(&self) -> QuorumStatus {
-        let (route, (connected_voters, voters)) = (self.route(), self.count_voters());
-        let active = route.and_then(|(_, leader)| match leader {
-            Some(peer) => self.peers.get(peer).map(|peer| peer.hello.id.node),
-            None => Some(self.config.node_id),
-        });
-        let term = route.map_or(self.node.term(), |(term, _)| term);
-        let committed = self.node.image().version();
-        QuorumStatus { active, term, voters, connected_voters, committed }
-    }
-
-    fn phase(&self) -> Phase {
-        match self.published.phase.get() {
-            Phase::Serving if self.storing.is_failing => Phase::Failing,
-            phase => phase,
-        }
-    }
-
-    /// Whether enough voters are connected to decide anything.
-    fn has_majority(&self) -> bool {
-        let (connected, all) = self.count_voters();
-        connected * 2 > all
-    }
-
-    /// Those that are connected, and all.
-    fn count_voters(&self) -> (usize, usize) {
-        let voters = || self.members.iter().filter(|member| member.votes);
-        let is_here = |voter: &&Member| {
-            voter.id == self.peers.me().id
-                || self.peers.find(|hello| hello.id == voter.id).is_some()
-        };
-        (voters().filter(is_here).count(), voters().count())
     }
 
     /// A leader first sees a successor elected, which may take its vote.

@@ -18,6 +18,8 @@ use crate::platform::{
 
 /// The wall clock when a simulation starts: 2026-01-01.
 const START_WALL_MS: i64 = 1_767_225_600_000;
+/// Reported, and not enforced.
+const OPEN_FILE_LIMIT: usize = 65_536;
 const MAX_PASSES: u32 = 64;
 /// Running a task takes no simulated time.
 const CLOCKS: Clocks = Clocks { coarse: || Instant::ZERO, precise: || Instant::ZERO };
@@ -194,6 +196,6 @@ impl SimCore {
     }
 
     pub fn open_file_limit(&self) -> usize {
-        self.machine.open_file_limit.get()
+        OPEN_FILE_LIMIT
     }
 }

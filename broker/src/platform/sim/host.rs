@@ -19,7 +19,6 @@ pub(super) struct Machine {
     pub disk: SimDisk,
     pub boot_id: Cell<Uuid>,
     pub clock_skew_ms: Cell<i64>,
-    pub open_file_limit: Cell<usize>,
     process: RefCell<Option<Rc<Process>>>,
 }
 
@@ -48,7 +47,6 @@ impl Machine {
             disk: SimDisk::default(),
             boot_id: Cell::new(new_boot_id(world)),
             clock_skew_ms: Cell::new(0),
-            open_file_limit: Cell::new(65_536),
             process: RefCell::default(),
         });
         machines.push(machine.clone());
@@ -179,10 +177,5 @@ impl Host {
     /// Sets how far this host's wall clock is ahead of the world's.
     pub fn set_clock_skew_ms(&self, skew_ms: i64) {
         self.machine.clock_skew_ms.set(skew_ms);
-    }
-
-    /// Sets what `Io::open_file_limit` reports. The simulator does not enforce it.
-    pub fn set_open_file_limit(&self, limit: usize) {
-        self.machine.open_file_limit.set(limit);
     }
 }

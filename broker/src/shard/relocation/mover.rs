@@ -1,28 +1,17 @@
-//! Moves a replica to another log folder: copies it while it serves, then reopens it there.
+//! The task that makes one move: it copies the replica while it serves, then reopens it.
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::BTreeMap,
-    path::PathBuf,
-    rc::Rc,
-    time::Duration,
-};
+use std::{path::PathBuf, rc::Rc, time::Duration};
 
-use corelane_protocol::{ErrorCode, Offset};
-use corelane_storage::{Disk, FolderCopy, LastStop, Log, PartitionId, StorageError, folder};
+use corelane_storage::{Disk, FolderCopy, LastStop, Log, StorageError, folder};
 
-use super::{Opening, Recovery, ReplicaOnDisk, Shard, discard_folder};
+use super::Relocation;
 use crate::{
     disks::DirState,
-    partition::{Partition, Store, log_settings},
-    platform::{
-        Io,
-        sync::{Notify, Semaphore},
-    },
+    partition::{Partition, log_settings},
+    platform::Io,
+    shard::{Opening, Recovery, Shard, discard_folder},
 };
 
-/// More would only make a disk seek.
-const CONCURRENT_COPIES: usize = 2;
 const STEP_BYTES: u64 = 512 << 10;
 /// After a round this small or this short, the rest is copied with the partition closed.
 const SMALL_ROUND_BYTES: u64 = 64 << 10;
@@ -30,93 +19,16 @@ const SHORT_ROUND: Duration = Duration::from_millis(200);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 const CHECK_RATE_AFTER: Duration = Duration::from_millis(100);
 
-pub(super) struct Relocations {
-    wanted: RefCell<BTreeMap<PartitionId, Rc<Relocation>>>,
-    copies: Semaphore,
-    /// The partitions that are stopped in order to change folders.
-    switching: RefCell<Vec<PartitionId>>,
-    switched: Notify,
-}
-
-struct Relocation {
-    to: Rc<Store>,
-    /// The copy's size and end.
-    copied: Cell<(u64, Offset)>,
-    /// The node is stopping.
-    is_suspended: Cell<bool>,
-}
-
-impl Default for Relocations {
-    fn default() -> Self {
-        let (wanted, switching, switched) = Default::default();
-        Self { wanted, copies: Semaphore::new(CONCURRENT_COPIES), switching, switched }
-    }
-}
-
-impl Relocations {
-    pub(super) fn future_of(&self, partition: &Partition) -> Option<ReplicaOnDisk> {
-        let relocation = self.wanted.borrow().get(&partition.id)?.clone();
-        let (size_bytes, end) = relocation.copied.get();
-        let future_lag = Some((partition.offsets().2 - end).max(0));
-        Some(ReplicaOnDisk { log_dir: relocation.to.place, size_bytes, future_lag })
-    }
-
-    pub(super) async fn await_switch(&self, concerns: impl Fn(PartitionId) -> bool) {
-        while self.switching.borrow().iter().any(|id| concerns(*id)) {
-            self.switched.notified().await;
-        }
-    }
-
-    /// The copies stay, so that the next run knows of them.
-    pub(super) async fn stop(&self) {
-        self.wanted.borrow().values().for_each(|relocation| relocation.is_suspended.set(true));
-        self.await_switch(|_| true).await;
-    }
-
-    fn is_current(&self, id: PartitionId, relocation: &Rc<Relocation>) -> bool {
-        self.wanted.borrow().get(&id).is_some_and(|current| Rc::ptr_eq(current, relocation))
-    }
-
-    fn end(&self, id: PartitionId, relocation: &Rc<Relocation>) {
-        if self.is_current(id, relocation) {
-            self.wanted.borrow_mut().remove(&id);
-        }
-    }
-}
-
-impl Shard {
-    /// Starts, redirects or, with the folder that the replica is in, cancels a move.
-    pub(crate) fn relocate(self: &Rc<Self>, id: PartitionId, to: usize) -> Result<(), ErrorCode> {
-        let (partition, to) = (self.partition(id)?, self.stores[to].clone());
-        let mut wanted = self.relocations.wanted.borrow_mut();
-        if partition.has_failed() {
-            return Err(ErrorCode::KAFKA_STORAGE_ERROR);
-        } else if wanted.get(&id).is_some_and(|current| current.to.place == to.place) {
-            return Ok(());
-        } else if self.relocations.switching.borrow().contains(&id) {
-            // Kafka's tools ask again.
-            return Err(ErrorCode::REPLICA_NOT_AVAILABLE);
-        } else if partition.log_dir() == to.place {
-            wanted.remove(&id);
-            return Ok(());
-        }
-        if to.dir.spare_bytes() <= partition.size_bytes() || to.state() != DirState::Online {
-            return Err(ErrorCode::KAFKA_STORAGE_ERROR);
-        }
-        let copied = Cell::new((0, partition.offsets().0));
-        let relocation = Rc::new(Relocation { to, copied, is_suspended: Cell::new(false) });
-        wanted.insert(id, relocation.clone());
-        let copy = FolderCopy::new(&relocation.to.dir.path, self.io.random());
-        self.io.spawn(Mover { shard: self.clone(), partition, relocation, copy }.run());
-        Ok(())
-    }
-}
-
 struct Mover {
     shard: Rc<Shard>,
     partition: Rc<Partition>,
     relocation: Rc<Relocation>,
     copy: FolderCopy<Io>,
+}
+
+pub(super) fn start(shard: &Rc<Shard>, partition: Rc<Partition>, relocation: Rc<Relocation>) {
+    let copy = FolderCopy::new(&relocation.to.dir.path, shard.io.random());
+    shard.io.spawn(Mover { shard: shard.clone(), partition, relocation, copy }.run());
 }
 
 impl Mover {

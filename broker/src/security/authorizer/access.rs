@@ -1,10 +1,6 @@
-//! A core's copy of the ACLs, and what handlers ask it.
+//! What handlers ask about the sender of a request.
 
-use std::{
-    cell::{Cell, RefCell},
-    net::IpAddr,
-    sync::Arc,
-};
+use std::{net::IpAddr, sync::Arc};
 
 use corelane_protocol::{ApiKey, ErrorCode, TopicId};
 use corelane_quorum::{
@@ -13,79 +9,29 @@ use corelane_quorum::{
 };
 use rustc_hash::FxHashMap;
 
-use super::{
-    Audit, Peer, Quoted, Resource,
-    policy::{Denial, Policy},
+use super::Authorizer;
+use crate::{
+    metrics::events,
+    security::{
+        Peer, Quoted, Resource,
+        policy::{Denial, Policy},
+    },
 };
-use crate::{config::Config, metrics::events, platform::Io};
 
 const MAX_GRANTS: usize = 1 << 16;
 /// Keeps the grants' memory small. Longer names are decided afresh each time.
 const MAX_REMEMBERED_NAME_BYTES: usize = 512;
 
-pub(crate) struct Authorizer {
-    /// `None` lets everyone do everything.
-    policy: Option<Arc<Policy>>,
-    acls: RefCell<Acls>,
-    is_loaded: Cell<bool>,
-    grants: RefCell<Grants>,
-    pub(crate) audit: Audit,
-}
-
 /// What the present ACLs were found to allow on topics that exist, a bit for each operation.
 #[derive(Default)]
-struct Grants {
+pub(super) struct Grants {
     by_principal: FxHashMap<Box<str>, FxHashMap<(TopicId, IpAddr), i32>>,
     count: usize,
 }
 
 impl Authorizer {
-    /// It allows only super users until [`Self::mark_loaded`].
-    pub(crate) fn new(io: &Io, config: &Config) -> Self {
-        Self {
-            policy: Policy::of(config).map(Arc::new),
-            acls: RefCell::default(),
-            is_loaded: Cell::new(false),
-            grants: RefCell::default(),
-            audit: Audit::new(io.clone()),
-        }
-    }
-
-    /// For ACLs that are known to be current.
-    pub(crate) fn loaded(io: &Io, config: &Config, acls: &Acls) -> Self {
-        Self {
-            acls: RefCell::new(acls.clone()),
-            is_loaded: Cell::new(true),
-            ..Self::new(io, config)
-        }
-    }
-
-    pub(crate) fn is_on(&self) -> bool {
-        self.policy.is_some()
-    }
-
-    pub(crate) fn follow(&self, acls: &Acls) {
-        if !self.acls.borrow().is_same(acls) {
-            self.acls.replace(acls.clone());
-            self.grants.take();
-        }
-    }
-
-    /// Says that the ACLs it follows have caught up with the quorum's.
-    pub(crate) fn mark_loaded(&self) {
-        self.is_loaded.set(true);
-    }
-
-    pub(crate) fn is_loaded(&self) -> bool {
-        self.is_loaded.get()
-    }
-
     pub(crate) fn access<'a>(&'a self, peer: &'a Peer, api: ApiKey) -> Access<'a> {
         Access { authorizer: self, peer, api }
-    }
-
-    fn with_acls<R>(&self, f: impl FnOnce(Option<&Acls>) -> R) -> R {
-        f(Some(&*self.acls.borrow()).filter(|_| self.is_loaded.get()))
     }
 }
 
