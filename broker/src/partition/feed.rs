@@ -18,7 +18,7 @@ impl Partition {
             let follower = state.followers().iter().find(|follower| follower.attempt == attempt);
             let progress = follower.map(|follower| follower.progress);
             let Some(Progress { id, .. }) =
-                progress.filter(|it| !it.is_proposed && !state.assignment.isr.contains(&it.id))
+                progress.filter(|it| !it.counts_in(&state.assignment.isr))
             else {
                 return Vec::new();
             };

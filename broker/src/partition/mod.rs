@@ -1,5 +1,6 @@
 //! One partition on the core that owns it.
 
+mod alarm;
 mod append;
 mod compact;
 mod condition;

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Bytes, BytesMut};
 use corelane_protocol::{BrokerId, batch::Batch};
 use corelane_quorum::{seal, unseal};
 use corelane_storage::{Disk, PartitionId};
@@ -34,7 +34,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const SLOWEST_RETRY: Duration = Duration::from_secs(1);
 const MAX_ANSWER_BYTES: usize = 1024 * 1024;
-const READ_BYTES: usize = 4096;
 /// Partitions that hear of a new connection before other work gets a turn.
 const SLICE: usize = 512;
 
@@ -189,8 +188,8 @@ impl Link {
             .send(self.io(), &mut vec![wire::request_head(wire::HELLO, &seal(&hello), 0)], false)
             .await?;
         let mut unread = BytesMut::new();
-        let welcome: Welcome =
-            unseal(&self.next_answer(&stream, &mut unread).await?).map_err(io::Error::other)?;
+        let answer = stream.read_frame(self.io(), &mut unread, MAX_ANSWER_BYTES).await?;
+        let welcome: Welcome = unseal(&answer).map_err(io::Error::other)?;
         match welcome.version {
             wire::VERSION => Ok((stream, unread, welcome.broker_epoch)),
             other => Err(io::Error::other(format!("it asks for the unknown version {other}"))),
@@ -223,7 +222,7 @@ impl Link {
         renewal: &Renewal,
     ) -> io::Result<()> {
         loop {
-            let answer = self.next_answer(stream, unread).await?;
+            let answer = stream.read_frame(self.io(), unread, MAX_ANSWER_BYTES).await?;
             let statuses: Vec<Status> = match unseal(&answer) {
                 Err(_) if renewal.takes(&answer) => continue,
                 statuses => statuses.map_err(io::Error::other)?,
@@ -243,26 +242,6 @@ impl Link {
             }
             if is_hungry {
                 self.can_feed.notify_all();
-            }
-        }
-    }
-
-    async fn next_answer(&self, stream: &Stream, unread: &mut BytesMut) -> io::Result<Bytes> {
-        loop {
-            match unread.first_chunk().map(|size| u32::from_be_bytes(*size) as usize) {
-                Some(size) if size > MAX_ANSWER_BYTES => {
-                    return Err(io::Error::other("an answer is too large"));
-                }
-                Some(size) if unread.len() >= 4 + size => {
-                    unread.advance(4);
-                    return Ok(unread.split_to(size).freeze());
-                }
-                _ => unread.reserve(READ_BYTES / 2),
-            }
-            let (received, buffer) = stream.recv(self.io(), std::mem::take(unread)).await;
-            *unread = buffer;
-            if received? == 0 {
-                return Err(io::Error::other("the connection was closed"));
             }
         }
     }

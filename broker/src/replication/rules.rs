@@ -119,6 +119,11 @@ impl Progress {
         self.stored >= Some(high_watermark.max(epoch_start))
     }
 
+    /// Whether it is a member of the committed or the proposed ISR.
+    pub(crate) fn counts_in(&self, isr: &[BrokerId]) -> bool {
+        self.is_proposed || isr.contains(&self.id)
+    }
+
     /// Whether it could lead without showing a record before `offset`.
     pub(crate) fn has_deleted(&self, offset: Offset) -> bool {
         self.start.unwrap_or(Offset(0)) >= offset
@@ -131,8 +136,7 @@ pub(crate) fn have_answered<'a>(
     isr: &[BrokerId],
     followers: impl Iterator<Item = &'a Progress>,
 ) -> bool {
-    let mut members =
-        followers.filter(|follower| follower.is_proposed || isr.contains(&follower.id));
+    let mut members = followers.filter(|follower| follower.counts_in(isr));
     members.all(|follower| follower.answered >= roll_call)
 }
 
@@ -142,8 +146,7 @@ pub(crate) fn replicated_end<'a>(
     isr: &[BrokerId],
     followers: impl Iterator<Item = &'a Progress>,
 ) -> Option<Offset> {
-    let mut members =
-        followers.filter(|follower| follower.is_proposed || isr.contains(&follower.id));
+    let mut members = followers.filter(|follower| follower.counts_in(isr));
     members.try_fold(own, |end, follower| Some(end.min(follower.stored?)))
 }
 
@@ -167,7 +170,7 @@ pub(crate) fn low_watermark<'a>(
     isr: &[BrokerId],
     followers: impl Iterator<Item = &'a Progress>,
 ) -> Offset {
-    let members = followers.filter(|follower| follower.is_proposed || isr.contains(&follower.id));
+    let members = followers.filter(|follower| follower.counts_in(isr));
     members.fold(own, |start, follower| start.min(follower.start.unwrap_or(Offset(0))))
 }
 

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, io, rc::Rc, time::Duration};
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Bytes, BytesMut};
 use corelane_protocol::{ApiKey, BrokerId, Encoder, Request, frame};
 use corelane_quorum::Broker;
 use futures_lite::future;
@@ -18,7 +18,6 @@ use crate::{
 /// that waits for its turn stands for a client's connection or for a transactional id.
 const MAX_CONNECTIONS: usize = 32;
 const MAX_REPLY_BYTES: usize = 16 << 20;
-const USUAL_REPLY_BYTES: usize = 256;
 const CLIENT_ID: &str = "corelane-broker";
 
 /// APIs have pools of their own, since a request to add partitions may be waiting for markers.
@@ -83,24 +82,8 @@ impl Pool {
 
     async fn exchange_on(&self, io: &Io, stream: Stream, request: Bytes) -> io::Result<Bytes> {
         stream.send(io, &mut vec![request], false).await?;
-        let mut reply = BytesMut::with_capacity(USUAL_REPLY_BYTES);
-        loop {
-            let size = reply.first_chunk().map(|size| u32::from_be_bytes(*size) as usize);
-            match size {
-                Some(size) if size > MAX_REPLY_BYTES => {
-                    return Err(io::ErrorKind::InvalidData.into());
-                }
-                Some(size) if reply.len() >= 4 + size => break,
-                _ => reply.reserve(4 + size.unwrap_or(0) - reply.len()),
-            }
-            let received;
-            (received, reply) = stream.recv(io, reply).await;
-            if received? == 0 {
-                return Err(io::ErrorKind::UnexpectedEof.into());
-            }
-        }
+        let reply = stream.read_frame(io, &mut BytesMut::new(), MAX_REPLY_BYTES).await?;
         self.idle.borrow_mut().push(stream);
-        reply.advance(4);
-        Ok(reply.freeze())
+        Ok(reply)
     }
 }

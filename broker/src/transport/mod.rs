@@ -3,6 +3,7 @@
 mod accept;
 mod certificates;
 mod dial;
+mod framing;
 mod stream;
 mod tls;
 
@@ -15,6 +16,7 @@ pub(crate) use self::tls::{client_config, server_name};
 pub(crate) use self::{
     certificates::CertificateError,
     dial::Plane,
+    framing::frame_size,
     stream::Stream,
     tls::{TlsPolicy, trusted_certificates},
 };

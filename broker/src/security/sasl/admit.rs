@@ -8,7 +8,6 @@ use corelane_quorum::scram::ScramUsers;
 
 use super::{
     Failure, Gate, Mechanism, Session,
-    dialling::read_frame,
     session::{Facts, Step},
 };
 use crate::{
@@ -44,7 +43,7 @@ impl<Users: Fn() -> ScramUsers> Door<'_, Users> {
         let (mut session, mut unread) = (Box::new(Session::new(gate.clone())), BytesMut::new());
         let login = async {
             while session.user().is_none() {
-                let frame = read_frame(self.io, stream, &mut unread, gate.max_frame_bytes).await?;
+                let frame = stream.read_frame(self.io, &mut unread, gate.max_frame_bytes).await?;
                 let Answer { reply, closes } = match RequestHeader::decode(frame.clone()) {
                     Ok((header, body))
                         if header.api_key == ApiKey::API_VERSIONS && session.awaits_handshake() =>

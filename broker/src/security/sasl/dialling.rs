@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Bytes, BytesMut};
 use ring::rand::{SecureRandom, SystemRandom};
 
 use super::{
@@ -17,11 +17,10 @@ use super::{
 };
 use crate::{
     platform::{Instant, Io, sync::Notify},
-    transport::Stream,
+    transport::{Stream, frame_size},
 };
 
 const MAX_ANSWER_BYTES: usize = 64 * 1024;
-const READ_BYTES: usize = 512;
 /// Renewals come ever faster while a token runs out without a successor.
 const SHORTEST_RENEWAL: Duration = Duration::from_millis(50);
 
@@ -36,7 +35,7 @@ impl Credentials {
     pub(crate) async fn log_in(&self, io: &Io, stream: &Stream) -> io::Result<Option<Duration>> {
         let round_trip = async |frame| {
             stream.send(io, &mut vec![frame], false).await?;
-            read_frame(io, stream, &mut BytesMut::new(), MAX_ANSWER_BYTES).await
+            stream.read_frame(io, &mut BytesMut::new(), MAX_ANSWER_BYTES).await
         };
         self.log_in_through(io, round_trip).await
     }
@@ -57,7 +56,7 @@ impl Credentials {
             stream.flush()?;
             let mut size = [0; 4];
             stream.read_exact(&mut size)?;
-            let mut answer = vec![0; checked_size(size, MAX_ANSWER_BYTES)?];
+            let mut answer = vec![0; frame_size(size, MAX_ANSWER_BYTES)?];
             stream.read_exact(&mut answer)?;
             match login.receive(answer.into())? {
                 Progress::Send(next) => frame = next,
@@ -148,33 +147,5 @@ impl Renewal {
             }
         }
         std::future::pending().await
-    }
-}
-
-fn checked_size(size: [u8; 4], max_bytes: usize) -> io::Result<usize> {
-    let size = Some(u32::from_be_bytes(size) as usize).filter(|size| *size <= max_bytes);
-    let problem = "a frame is too large for a login; does the other end use TLS?";
-    size.ok_or_else(|| io::Error::new(io::ErrorKind::FileTooLarge, problem))
-}
-
-/// Memory follows the bytes that arrive, not the size that is claimed.
-pub(super) async fn read_frame(
-    io: &Io,
-    stream: &Stream,
-    unread: &mut BytesMut,
-    max_bytes: usize,
-) -> io::Result<Bytes> {
-    loop {
-        let size = unread.first_chunk().map(|size| checked_size(*size, max_bytes)).transpose()?;
-        if let Some(size) = size.filter(|size| unread.len() >= 4 + size) {
-            unread.advance(4);
-            return Ok(unread.split_to(size).freeze());
-        }
-        unread.reserve(READ_BYTES);
-        let received;
-        (received, *unread) = stream.recv(io, std::mem::take(unread)).await;
-        if received? == 0 {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
     }
 }
