@@ -19,7 +19,8 @@ use crate::{
 
 const BALLAST_FILE: &str = "corelane.reserve";
 const INTERVAL: Duration = Duration::from_secs(1);
-const MAX_SILENCE: Duration = Duration::from_secs(30);
+/// Counted one by one, so that a pause of the process is not taken for silence of the disk.
+const MAX_SILENT_INTERVALS: u32 = 30;
 
 /// Returns once each folder has had its first look, which makes room to start on a full disk.
 /// The receiver hears of each change of state.
@@ -87,11 +88,14 @@ impl Watcher {
             data_dir::probe(&io, &dir.path).await?;
             io.space(&dir.path).await
         });
-        let probed = match io.timeout_at(io.now() + MAX_SILENCE, &mut probe).await {
-            Some(probed) => probed,
-            None => {
+        let mut silent_intervals = 0;
+        let probed = loop {
+            if let Some(probed) = io.timeout_at(io.now() + INTERVAL, &mut probe).await {
+                break probed;
+            }
+            silent_intervals += 1;
+            if silent_intervals == MAX_SILENT_INTERVALS {
                 self.set_unreachable(&ErrorKind::TimedOut.into());
-                probe.await
             }
         };
         match probed {

@@ -28,6 +28,8 @@ pub enum DiskFault {
     Full,
     /// Renames take effect, and then report EIO.
     RenameReply,
+    /// Calls do not return.
+    Hang,
 }
 
 /// Direct changes take no time, ignore faults and are durable. They panic on a wrong path.

@@ -11,7 +11,7 @@ use corelane_protocol::crc32c;
 use corelane_storage::{DirEntry, OpenMode};
 
 use super::{
-    DiskFault::{self, Full, Read, RenameReply, Sync, Write},
+    DiskFault::{self, Full, Hang, Read, RenameReply, Sync, Write},
     SimCore,
     folders::{Folders, Node},
     inode::SharedInode,
@@ -21,6 +21,7 @@ use crate::platform::{Sleep, Space};
 
 const CACHE_LATENCY_US: u64 = 10;
 const SYNC_LATENCY_US: u64 = 400;
+const HANG_POLL_US: u64 = 100_000;
 
 pub(in crate::platform) struct OpenFile {
     pub(super) inode: SharedInode,
@@ -84,6 +85,14 @@ impl SimCore {
         Sleep::new(&self.scheduler, self.now() + delay + self.machine.disk.extra_latency.get() / 2)
     }
 
+    /// The wait before a call takes effect.
+    async fn reach_disk(&self, path: &Path, is_sync: bool) {
+        self.delay(if is_sync { SYNC_LATENCY_US } else { CACHE_LATENCY_US }).await;
+        while self.machine.disk.check(&[Hang], path).is_err() {
+            self.delay(HANG_POLL_US).await;
+        }
+    }
+
     /// Waits on both sides of `effect`, so that a crash can find it done but not yet reported.
     async fn operate<T>(
         &self,
@@ -92,7 +101,7 @@ impl SimCore {
         faults: &[DiskFault],
         effect: impl FnOnce(&mut Folders) -> io::Result<T>,
     ) -> io::Result<T> {
-        self.delay(if faults.contains(&Sync) { SYNC_LATENCY_US } else { CACHE_LATENCY_US }).await;
+        self.reach_disk(path, faults.contains(&Sync)).await;
         let disk = &self.machine.disk;
         let outcome =
             disk.check(faults, path).and_then(|()| effect(&mut disk.folders.borrow_mut()));
@@ -148,7 +157,7 @@ impl SimCore {
         synced: bool,
     ) -> io::Result<()> {
         let mut write = WriteInFlight { core: self, file, position, bytes: pieces.concat().into() };
-        self.delay(if synced { SYNC_LATENCY_US } else { CACHE_LATENCY_US }).await;
+        self.reach_disk(&file.path, synced).await;
         let synced = synced.then(|| self.machine.disk.check(&[Sync], &file.path));
         let written = write.land(matches!(synced, Some(Ok(()))));
         self.disk_delay().await;
@@ -171,7 +180,7 @@ impl SimCore {
 
     pub async fn sync(&self, file: &Arc<OpenFile>) -> io::Result<()> {
         let version = lock(&file.inode).version;
-        self.delay(SYNC_LATENCY_US).await;
+        self.reach_disk(&file.path, true).await;
         let outcome = self.machine.disk.check(&[Sync], &file.path);
         lock(&file.inode).finish_sync(version, outcome.is_ok());
         self.world.record("sync", version);

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use corelane_protocol::messages::metadata::MetadataRequest;
+use corelane_protocol::{ErrorCode, messages::metadata::MetadataRequest};
 
+use super::script::answer_in;
 use crate::{
     platform::sim::DiskFault,
     simulation::{
@@ -120,6 +121,35 @@ fn a_failed_sync_takes_just_its_folder_offline_until_the_node_restarts() {
         run.stop(1).await;
         run.recover().await;
         assert_eq!(run.offline_replicas().await, 0);
+    });
+}
+
+#[test]
+fn a_folder_that_hangs_loses_its_leaders_while_the_other_serves_on() {
+    with_two_folders(async |run, _, in_more| {
+        run.cluster.host(1).disk().fail(DiskFault::Hang, "/more");
+
+        run.until_node_1_has_left(&in_more).await;
+
+        run.cluster.host(1).disk().heal();
+        run.until_node_1_has_left(&[]).await;
+    });
+}
+
+#[test]
+fn a_pause_of_the_process_does_not_count_as_silence_of_its_disk() {
+    quietly(Shape::combined(1), TopicPlan::plain("t", 1, 1), async |run| {
+        let (host, (key, _)) = (run.cluster.host(1), run.settled().await);
+        host.disk().fail(DiskFault::Hang, "corelane.properties");
+        run.sleep(Duration::from_secs(2)).await;
+        host.pause();
+        run.sleep(Duration::from_secs(40)).await;
+        host.resume();
+        run.sleep(Duration::from_secs(2)).await;
+
+        let response = run.offer(1, &key).await.unwrap();
+        assert_eq!(answer_in(&response).error_code, ErrorCode::NONE);
+        host.disk().heal();
     });
 }
 
