@@ -197,6 +197,8 @@ pub struct Registration {
     pub directories: Vec<Uuid>,
     /// Its machine went down under it, or a folder is new.
     pub may_have_lost_data: bool,
+    /// After a clean stop, the last index in its metadata log. That shows a copy from before its last run.
+    pub stopped_at: Option<u64>,
     /// The replicas whose folders have gone missing since its last run.
     pub missing: Vec<PartitionName>,
     /// A node that is the whole cluster has nobody to hide from while it recovers.

@@ -99,6 +99,7 @@ pub(crate) async fn start(
         rack: config.broker_rack.clone(),
         directories: dirs.log_dirs.iter().map(|dir| dir.id).collect(),
         may_have_lost_data: matches!(dirs.previous_run, PreviousRun::Fresh | PreviousRun::Lost),
+        stopped_at: (dirs.previous_run == PreviousRun::Clean).then(|| node.stored().last_index()),
         missing: dirs.missing.clone(),
         skips_fence: is_whole_cluster,
     });

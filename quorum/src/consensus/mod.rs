@@ -1,5 +1,6 @@
 //! One member of the quorum, on raft-rs.
 
+mod forgetful;
 mod message;
 mod node;
 mod roles;

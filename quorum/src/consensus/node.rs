@@ -149,6 +149,12 @@ impl Node {
         }
         match message.msg_type {
             MessageType::MsgTimeoutNow if !self.can_campaign() => return Ok(()),
+            MessageType::MsgHeartbeat => {
+                if let Some(probe) = self.withhold_commit(&mut message) {
+                    self.step_raft(probe)?;
+                }
+            }
+            MessageType::MsgAppendResponse if message.reject => self.doubt_progress(&message),
             // raft-rs takes only snapshots that list this node. `adopt_members` undoes the entry.
             MessageType::MsgSnapshot => {
                 let (me, listed) =
@@ -159,6 +165,10 @@ impl Node {
             }
             _ => {}
         }
+        self.step_raft(message)
+    }
+
+    fn step_raft(&mut self, message: eraftpb::Message) -> Result<(), FormatError> {
         match self.raw.step(message) {
             Ok(()) | Err(raft::Error::StepPeerNotFound) => Ok(()),
             Err(error) => Err(invalid(error)),

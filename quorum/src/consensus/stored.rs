@@ -165,7 +165,7 @@ impl Stored {
         held.collect()
     }
 
-    pub(super) fn last_index(&self) -> u64 {
+    pub fn last_index(&self) -> u64 {
         self.snapshot.index + self.entries.len() as u64
     }
 

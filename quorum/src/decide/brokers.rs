@@ -27,6 +27,7 @@ pub(super) fn register(
     }
     let lacks_a_folder =
         old.is_some_and(|old| old.directories.iter().any(|dir| !new.directories.contains(dir)));
+    let is_old_copy = old.zip(new.stopped_at).is_some_and(|(old, index)| index < old.epoch as u64);
 
     // The index of the entry that will hold this record, which no other registration can have.
     let epoch = image.version() as i64 + 1;
@@ -55,7 +56,7 @@ pub(super) fn register(
         let can_go_on = |other: &BrokerId| {
             *other != id && change.is_active(*other) && (context.is_in_touch)(*other)
         };
-        if new.may_have_lost_data || lacks_a_folder {
+        if new.may_have_lost_data || lacks_a_folder || is_old_copy {
             change.distrust(id);
         } else if change.next.isr.iter().any(can_go_on) {
             // Not otherwise: when all restart, the others may be the ones that never come back.

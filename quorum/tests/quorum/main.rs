@@ -28,6 +28,7 @@ fn registration(id: i32, incarnation: u8, rack: Option<&str>) -> Request {
         rack: rack.map(String::from),
         directories: Vec::new(),
         may_have_lost_data: false,
+        stopped_at: None,
         missing: Vec::new(),
         skips_fence: true,
     })

@@ -146,6 +146,32 @@ fn three_voters_agree_and_keep_every_acknowledged_topic_through_crashes_and_part
 }
 
 #[test]
+fn a_follower_that_restarts_from_an_older_file_catches_up_under_the_same_leader() {
+    for seed in 0..8 {
+        let mut cluster = Cluster::new(seed);
+        let settle = |cluster: &mut Cluster| (0..2000).for_each(|_| cluster.step());
+        settle(&mut cluster);
+        // The backup ends in entries that never commit, and that later ones replace.
+        let first = cluster.peers.iter().position(|peer| peer.node.leads()).unwrap();
+        cluster.cut_off = Some(first);
+        (0..seed).for_each(|_| cluster.create_topic_on(first));
+        settle(&mut cluster);
+        let backup = cluster.peers[first].file.clone();
+        cluster.cut_off = None;
+        settle(&mut cluster);
+        let leader = cluster.peers.iter().position(|peer| peer.node.leads()).unwrap();
+        (0..3).for_each(|_| cluster.create_topic_on(leader));
+        settle(&mut cluster);
+
+        cluster.peers[first] = Peer::start(first, backup, seed);
+        settle(&mut cluster);
+
+        assert!(cluster.peers[leader].node.leads() && leader != first, "seed {seed}");
+        assert_eq!(cluster.peers[first].node.image(), cluster.peers[leader].node.image());
+    }
+}
+
+#[test]
 fn one_seed_gives_one_history() {
     let files =
         |seed| Cluster::run(seed).peers.into_iter().map(|peer| peer.file).collect::<Vec<_>>();

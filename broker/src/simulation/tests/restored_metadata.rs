@@ -1,15 +1,16 @@
-//! Which folders a start removes, when the metadata has no partition for them.
+//! Nodes that start with an older copy of their metadata log, or of all their data.
 
 use std::path::PathBuf;
 
 use corelane_protocol::messages::delete_topics::{DeleteTopicState, DeleteTopicsRequest};
 
+use super::script::direct;
 use crate::{
     platform::sim::DiskFault,
     simulation::{
         admin::create_topic,
         client::PartitionKey,
-        cluster::Shape,
+        cluster::{SESSION_TIMEOUT, Shape},
         scenario::{Run, Scenario},
         topics::TopicPlan,
     },
@@ -77,5 +78,53 @@ fn a_deletion_that_a_crash_interrupted_is_finished() {
         run.settled().await;
 
         assert!(!host.disk().exists("/data/later-0") && run.stray_segments().is_empty());
+    });
+}
+
+#[test]
+fn each_node_of_a_cluster_catches_up_from_an_older_metadata_log() {
+    for shape in [Shape::combined(3), Shape::separate(3, 3)] {
+        direct(shape, TopicPlan::plain("first", 3, 2), async |run| {
+            let mut client = run.cluster.client();
+            for node in run.cluster.shape.nodes() {
+                let host = run.cluster.host(node);
+                let backup = host.disk().read(METADATA_LOG);
+                create_topic(&mut client, &TopicPlan::plain(&format!("before-{node}"), 3, 2)).await;
+                run.settled().await;
+                run.stop(node).await;
+                host.disk().write(METADATA_LOG, backup);
+                run.cluster.start(node);
+
+                let name = format!("after-{node}");
+                create_topic(&mut client, &TopicPlan::plain(&name, 1, 1)).await;
+                run.settled().await;
+                let log = host.disk().read(METADATA_LOG);
+                assert!(log.windows(name.len()).any(|part| part == name.as_bytes()));
+            }
+        });
+    }
+}
+
+#[test]
+fn the_last_replica_in_sync_does_not_lead_with_a_backup_from_before_its_last_run() {
+    direct(Shape::separate(3, 1), TopicPlan::plain("t", 3, 2), async |run| {
+        let (host, (key, _)) = (run.cluster.host(1), run.settled().await);
+        run.stop(1).await;
+        let (disk, files) = (host.disk(), host.disk().files("/data"));
+        let backup: Vec<_> = files.into_iter().map(|path| (disk.read(&path), path)).collect();
+        run.settled().await;
+        for node in [3, 2] {
+            run.stop(node).await;
+        }
+        run.until(1, |it| it.isr == [1]).await;
+        run.stop(1).await;
+
+        disk.remove("/data");
+        backup.into_iter().for_each(|(content, path)| disk.write(path, content));
+        run.cluster.start(1);
+        run.sleep(SESSION_TIMEOUT * 2).await;
+
+        let (found, state) = run.until(1, |_| true).await;
+        assert_eq!((found, state.leader), (key, -1));
     });
 }
