@@ -6,10 +6,10 @@ use corelane_protocol::{BrokerId, Str, TopicId, Uuid};
 use imbl::{OrdMap, Vector};
 
 use crate::{
-    FormatError, Member,
+    FormatError, Levels, Member,
     acl::Acls,
     client_quota::ClientQuotas,
-    record::{self, Broker, FORMAT_LEVEL, PartitionState, Record},
+    record::{self, Broker, PartitionState, Record},
     scram::ScramUsers,
     settings::{Configs, Owner},
     topic_name::collision_key,
@@ -56,7 +56,7 @@ impl Image {
         Self {
             version: 0,
             cluster_id,
-            format_level: FORMAT_LEVEL,
+            format_level: Levels::KNOWN.oldest,
             next_producer_id: 0,
             scram: ScramUsers::default(),
             partition_count: 0,
@@ -80,6 +80,7 @@ impl Image {
         self.cluster_id
     }
 
+    /// No node may write what needs a higher one, to the metadata log or to an internal topic.
     pub fn format_level(&self) -> u16 {
         self.format_level
     }
@@ -183,9 +184,6 @@ impl Image {
     /// The only writer: the same code runs on the leader, on followers and after a restart.
     pub(crate) fn replay(&mut self, record: Record) -> Result<(), FormatError> {
         match record {
-            Record::Cluster(cluster) if cluster.format_level > FORMAT_LEVEL => {
-                return Err(FormatError::Version(cluster.format_level));
-            }
             Record::Cluster(cluster) => {
                 (self.cluster_id, self.format_level) = (cluster.id, cluster.format_level);
             }

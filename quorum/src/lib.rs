@@ -10,6 +10,7 @@ pub mod client_quota;
 mod consensus;
 mod decide;
 mod image;
+mod levels;
 pub mod log_file;
 pub mod peer;
 pub mod record;
@@ -25,6 +26,7 @@ pub use consensus::{
 };
 pub use decide::{Context, MAX_CHANGES_PER_REQUEST, TopicRules, last_resorts};
 pub use image::{Image, Topic};
+pub use levels::{Levels, NoCommonLevel};
 pub use record::{Broker, Endpoint, Partition, PartitionState, Record, TopicCreated, TopicDeleted};
 pub use request::{
     Assignment, CreatedTopic, DeletedTopic, Election, IsrChange, LogPosition, LogReport,

@@ -1,20 +1,19 @@
 //! What nodes say to each other on the controller listener.
 //!
-//! Each side of a connection sends one [`Hello`], and then [`Frame`]s in the highest version that
+//! Each side of a connection sends one [`Hello`], and then [`Frame`]s in the newest format level that
 //! both know.
 
 use corelane_protocol::Uuid;
 use rkyv::{Archive, Deserialize, Serialize, with::Map};
 
-use crate::{Endpoint, LogPosition, MemberId, Message, Reply, Request, Snapshot, archived::AsUuid};
-
-/// The highest version of [`Frame`] that this release knows.
-pub const VERSION: i16 = 1;
+use crate::{
+    Endpoint, Levels, LogPosition, MemberId, Message, Reply, Request, Snapshot, archived::AsUuid,
+};
 
 /// Every release reads this, so its fields are frozen.
 #[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
 pub struct Hello {
-    pub highest_version: i16,
+    pub levels: Levels,
     pub id: MemberId,
     /// Drawn anew each time the process starts.
     #[rkyv(with = AsUuid)]

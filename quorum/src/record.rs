@@ -19,9 +19,6 @@ use crate::{
     settings::Owner,
 };
 
-/// The highest cluster format level that this release can replay.
-pub const FORMAT_LEVEL: u16 = 1;
-
 /// Each variant is archived behind a pointer, so a new one leaves the others' bytes as they are.
 #[derive(Clone, Debug, PartialEq, Eq, Archive, Serialize, Deserialize)]
 pub enum Record {

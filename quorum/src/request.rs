@@ -82,6 +82,8 @@ pub enum Request {
         broker_epoch: i64,
         replicas: Vec<ReplicaReport>,
     },
+    /// Only the active controller asks for it, by [`Image::higher_level`](crate::Image::higher_level).
+    RaiseFormatLevel(u16),
 }
 
 /// Lists hold one result for each item of the request, in the same order.

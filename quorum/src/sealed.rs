@@ -12,6 +12,9 @@ use rkyv::{
     util::AlignedVec,
 };
 
+use crate::Levels;
+
+/// The lowest format level at which the data can be read.
 const VERSION: u16 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,8 +23,17 @@ pub enum FormatError {
     Checksum,
     #[error("it has format version {0}, which needs a newer release of Corelane")]
     Version(u16),
+    #[error("it has format level {found}, but this release knows {known}")]
+    Level { found: u16, known: Levels },
     #[error("its content is invalid: {0}")]
     Invalid(String),
+}
+
+impl FormatError {
+    /// Whether the data is sound, for all that is known, and another release can read it.
+    pub fn needs_other_release(&self) -> bool {
+        matches!(self, Self::Version(_) | Self::Level { .. })
+    }
 }
 
 pub fn seal<T>(value: &T) -> Vec<u8>

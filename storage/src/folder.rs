@@ -61,7 +61,10 @@ pub async fn discover(disk: &impl Disk, log_dir: &Path) -> Result<Found, Storage
         if entry.name.ends_with(DELETED_SUFFIX) {
             found.set_aside.push(path);
         } else if entry.name.ends_with(FUTURE_SUFFIX) {
-            found.arriving.extend(identity(disk, &path).await.ok().flatten().map(|it| it.id));
+            match identity(disk, &path).await {
+                Err(error @ StorageError::NewerFormat { .. }) => return Err(error),
+                read => found.arriving.extend(read.ok().flatten().map(|it| it.id)),
+            }
             found.set_aside.push(path);
         } else if parse_name(&entry.name).is_some() {
             match identity(disk, &path).await {

@@ -64,6 +64,14 @@ impl<'a, D: Disk> Scanner<'a, D> {
         Ok(Some(Batch { header, body }))
     }
 
+    /// After [`Self::next`] has stopped: the magic of the batch there, if only that is wrong with
+    /// it. A torn write never leaves such a batch.
+    pub(crate) async fn newer_magic(&mut self) -> io::Result<Option<u8>> {
+        let Some((magic, header)) = BatchHeader::parse_newer(&self.ahead) else { return Ok(None) };
+        let is_whole = self.read_ahead(header.size()).await? && header.crc_matches(&self.ahead);
+        Ok(is_whole.then_some(magic))
+    }
+
     async fn read_ahead(&mut self, len: usize) -> io::Result<bool> {
         let left = self.size.saturating_sub(self.position) as usize;
         if self.ahead.len() < len && len <= left {

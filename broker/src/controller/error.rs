@@ -1,13 +1,12 @@
 //! Why a controller cannot start, or cannot go on.
 
 use std::{
-    fmt::Display,
     io,
     path::{Path, PathBuf},
 };
 
 use corelane_protocol::{BrokerId, Uuid};
-use corelane_quorum::{MemberId, Refusal};
+use corelane_quorum::{FormatError, MemberId, Refusal, log_file::Damage};
 
 use crate::{config::Address, node::data_dir::DataDirError};
 
@@ -21,6 +20,11 @@ pub(crate) enum ControllerError {
          that are newer than the backup are then set aside"
     )]
     Unreadable { path: PathBuf, cause: String },
+    #[error(
+        "{what} was written by another release: {cause}; run the release of Corelane that the \
+         cluster has been upgraded to"
+    )]
+    OtherRelease { what: String, cause: FormatError },
     #[error(
         "{path} is missing, although this node has run before. It lists the topics; point \
          metadata.log.dir at the folder that holds it, or restore it from a backup. The folders \
@@ -57,7 +61,17 @@ pub(crate) enum ControllerError {
 }
 
 impl ControllerError {
-    pub(super) fn unreadable(path: &Path, cause: impl Display) -> Self {
-        Self::Unreadable { path: path.to_owned(), cause: cause.to_string() }
+    pub(super) fn unreadable(path: &Path, cause: FormatError) -> Self {
+        match cause.needs_other_release() {
+            true => Self::OtherRelease { what: path.display().to_string(), cause },
+            false => Self::Unreadable { path: path.to_owned(), cause: cause.to_string() },
+        }
+    }
+
+    pub(super) fn damaged(path: &Path, damage: Damage) -> Self {
+        match damage.cause.needs_other_release() {
+            true => Self::unreadable(path, damage.cause),
+            false => Self::Unreadable { path: path.to_owned(), cause: damage.to_string() },
+        }
     }
 }

@@ -41,9 +41,16 @@ pub(super) async fn found_or_join(
             Some(Event::Network(event)) => {
                 if let Some(Notice::Frame(_, Frame::Seed(snapshot))) = peers.take_in(event)
                     && snapshot.index > 0
-                    && snapshot.image().is_ok()
                 {
-                    return Ok(Stored::from_snapshot(snapshot));
+                    let levels = peers.me().levels;
+                    match snapshot.image().and_then(|image| levels.check(image.format_level())) {
+                        Ok(()) => return Ok(Stored::from_snapshot(snapshot)),
+                        Err(cause) if cause.needs_other_release() => {
+                            let what = "the cluster's metadata".to_owned();
+                            return Err(ControllerError::OtherRelease { what, cause });
+                        }
+                        Err(cause) => tracing::warn!("ignoring a controller's snapshot: {cause}"),
+                    }
                 }
             }
             Some(_) => {}

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use corelane_quorum::{Append, Stored, log_file};
+use corelane_quorum::{Append, Levels, Stored, log_file};
 use corelane_storage::{Disk, OpenMode, replace_whole};
 
 use super::ControllerError;
@@ -38,6 +38,7 @@ impl MetadataLog {
     pub async fn open(
         io: &Io,
         metadata_dir: &Path,
+        levels: Levels,
     ) -> Result<Option<(Self, Stored)>, ControllerError> {
         let (folder, path) = (metadata_dir.join(METADATA_LOG_FOLDER), path_in(metadata_dir));
         let failed = |source| ControllerError::Io { path: path.clone(), source };
@@ -49,7 +50,9 @@ impl MetadataLog {
         let content = io.read_at(&file, 0, size_bytes as usize).await.map_err(failed)?;
         let log_file::Recovered { stored, base_bytes, valid_bytes } =
             log_file::recover(&content)
-                .map_err(|damage| ControllerError::unreadable(&path, damage))?;
+                .map_err(|damage| ControllerError::damaged(&path, damage))?;
+        let known = stored.format_level().and_then(|level| levels.check(level));
+        known.map_err(|cause| ControllerError::unreadable(&path, cause))?;
         if valid_bytes < size_bytes {
             let torn_bytes = size_bytes - valid_bytes;
             tracing::warn!(

@@ -4,8 +4,7 @@ use std::{path::PathBuf, rc::Rc, sync::Arc, time::Duration};
 
 use corelane_protocol::Uuid;
 use corelane_quorum::{
-    Endpoint, Image, MemberId, Node, Registration, Request, Stored,
-    peer::{self, Hello},
+    Endpoint, Image, Levels, MemberId, Node, Registration, Request, Stored, peer::Hello,
 };
 
 use super::{
@@ -42,14 +41,17 @@ pub(crate) async fn start(
     listening: Listening,
 ) -> Result<Controller, ControllerError> {
     let (listener, endpoint) = listening.controller.unzip();
+    let levels = Levels::KNOWN;
+    #[cfg(test)]
+    let levels = super::cluster_tests::pretended_levels(config.node_id).unwrap_or(levels);
     let me = Hello {
-        highest_version: peer::VERSION,
+        levels,
         id: MemberId { node: config.node_id, directory: dirs.metadata_dir.id },
         incarnation: io.random_uuid(),
         endpoint,
         heartbeat_ms: config.heartbeat_interval().as_millis() as u32,
     };
-    let opened = open_log(&io, dirs).await?;
+    let opened = open_log(&io, dirs, levels).await?;
 
     let ((commands, command_inbox), (events, mut event_inbox)) = (io.mailbox(), io.mailbox());
     let client = ControllerClient { commands, shared: Arc::default(), broker: me.id.node };
@@ -150,9 +152,10 @@ pub(crate) async fn format(
 async fn open_log(
     io: &Io,
     dirs: &DataDirs,
+    levels: Levels,
 ) -> Result<Option<(MetadataLog, Stored)>, ControllerError> {
     let dir = &dirs.metadata_dir.path;
-    match MetadataLog::open(io, dir).await? {
+    match MetadataLog::open(io, dir, levels).await? {
         None if dirs.cluster_id.is_some() => {
             Err(ControllerError::Missing { path: metadata_log::path_in(dir) })
         }

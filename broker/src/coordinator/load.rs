@@ -2,7 +2,7 @@
 
 use std::{rc::Rc, time::Duration};
 
-use corelane_protocol::{ErrorCode, LeaderEpoch, Offset};
+use corelane_protocol::{DecodeError, ErrorCode, LeaderEpoch, Offset};
 use corelane_storage::Disk;
 
 use super::{Machine, machine::Damage};
@@ -17,6 +17,11 @@ enum LoadError {
     Read(Offset, ErrorCode),
     #[error("the batch at offset {0} is damaged: {1}")]
     Damaged(Offset, Damage),
+    #[error(
+        "the batch at offset {0} holds a record of format version {1}, which is newer than this \
+         Corelane; upgrade Corelane"
+    )]
+    NewerFormat(Offset, i16),
     #[error("compaction has removed tombstones meanwhile; raise the topic's delete.retention.ms")]
     Overtaken,
 }
@@ -54,7 +59,12 @@ async fn replay_log<M: Machine>(
         }
         for batch in read.map_err(|code| LoadError::Read(next, code))? {
             let at = batch.header.base_offset;
-            machine.replay_batch(&batch).map_err(|damage| LoadError::Damaged(at, damage))?;
+            machine.replay_batch(&batch).map_err(|damage| match damage {
+                Damage::Record(DecodeError::UnsupportedVersion(version)) => {
+                    LoadError::NewerFormat(at, version)
+                }
+                damage => LoadError::Damaged(at, damage),
+            })?;
             next = batch.header.next_offset();
         }
         shard.io.pause().await;

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, rc::Rc};
 use bytes::Bytes;
 use corelane_protocol::{
     DecodeError, Encoder, LeaderEpoch,
-    batch::{Batch, BatchBuilder},
+    batch::{Batch, BatchBuilder, Marker},
 };
 use corelane_quorum::Image;
 
@@ -15,7 +15,6 @@ use crate::{config::Config, platform::Instant};
 /// A coordinator writes its batches uncompressed, so this limits only those of another writer.
 const MAX_INFLATED_BYTES: usize = 256 << 20;
 const LARGE_BATCH_BYTES: usize = 256 << 10;
-const COMMIT_MARKER_KEY: [u8; 4] = [0, 0, 0, 1];
 
 pub(crate) trait Machine: Sized + 'static {
     const TOPIC: &'static str;
@@ -36,8 +35,8 @@ pub(crate) trait Machine: Sized + 'static {
     /// Leaves `value` empty for a tombstone.
     fn encode(record: &Self::Record, key: &mut Encoder, value: &mut Encoder);
 
-    /// Gives `None` for a kind of record that this machine does not use.
-    fn decode(key: Bytes, value: Option<Bytes>) -> Result<Option<Self::Record>, DecodeError>;
+    /// A kind of record that is unknown is `UnsupportedVersion`: skipping it would lose state.
+    fn decode(key: Bytes, value: Option<Bytes>) -> Result<Self::Record, DecodeError>;
 
     /// The only writer of what is stored, both live and on load. `transaction` is the producer id
     /// of a record that counts only once that producer commits.
@@ -65,18 +64,17 @@ pub(crate) trait Machine: Sized + 'static {
 
     fn replay_batch(&mut self, batch: &Batch) -> Result<(), Damage> {
         let header = &batch.header;
+        if header.is_control() {
+            Marker::of(batch).inspect(|it| self.replay_marker(it.producer_id, it.commits));
+            return Ok(());
+        }
         for record in &batch.records(MAX_INFLATED_BYTES)? {
             let record = record?;
             let Some(key) = record.key else { continue };
-            if header.is_control() {
-                self.replay_marker(header.producer_id, key == COMMIT_MARKER_KEY);
-                continue;
-            }
             // Copies, or one string that stays would keep a whole read in memory.
             let value = record.value.map(Bytes::copy_from_slice);
-            if let Some(record) = Self::decode(Bytes::copy_from_slice(key), value)? {
-                self.replay(record, header.is_transactional().then_some(header.producer_id));
-            }
+            let record = Self::decode(Bytes::copy_from_slice(key), value)?;
+            self.replay(record, header.is_transactional().then_some(header.producer_id));
         }
         Ok(())
     }

@@ -95,7 +95,7 @@ impl Machine for Groups {
         record.encode(key, value);
     }
 
-    fn decode(key: Bytes, value: Option<Bytes>) -> Result<Option<Record>, DecodeError> {
+    fn decode(key: Bytes, value: Option<Bytes>) -> Result<Record, DecodeError> {
         Record::decode(&key, value.as_ref())
     }
 

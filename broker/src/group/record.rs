@@ -97,19 +97,16 @@ impl Record {
         }
     }
 
-    pub(super) fn decode(key: &Bytes, value: Option<&Bytes>) -> Result<Option<Self>, DecodeError> {
+    pub(super) fn decode(key: &Bytes, value: Option<&Bytes>) -> Result<Self, DecodeError> {
         use ConsumerChange::*;
         let (group, change) = match prefix_of(key)? {
             OLDEST_OFFSET_KEY | OffsetCommitKey::PREFIX => {
                 let (OffsetCommitKey { group, topic, partition }, value) = take(key, value)?;
-                return Ok(Some(Self {
-                    group,
-                    change: Change::Offset { topic, partition, value },
-                }));
+                return Ok(Self { group, change: Change::Offset { topic, partition, value } });
             }
             GroupMetadataKey::PREFIX => {
                 let (GroupMetadataKey { group }, value) = take(key, value)?;
-                return Ok(Some(Self { group, change: Change::Classic(value) }));
+                return Ok(Self { group, change: Change::Classic(value) });
             }
             ConsumerGroupMetadataKey::PREFIX => {
                 let (key, value): (ConsumerGroupMetadataKey, _) = take(key, value)?;
@@ -135,9 +132,9 @@ impl Record {
                 let (key, value): (ConsumerGroupRegularExpressionKey, _) = take(key, value)?;
                 (key.group_id, Regex(key.regular_expression, value))
             }
-            _ => return Ok(None),
+            unknown => return Err(DecodeError::UnsupportedVersion(unknown)),
         };
-        Ok(Some(Self { group, change: Change::Consumer(change) }))
+        Ok(Self { group, change: Change::Consumer(change) })
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
 
 use bytes::{Bytes, BytesMut};
 use corelane_protocol::{BrokerId, batch::Batch};
-use corelane_quorum::{seal, unseal};
+use corelane_quorum::{Levels, seal, unseal};
 use corelane_storage::{Disk, PartitionId};
 use futures_lite::FutureExt;
 
@@ -182,7 +182,7 @@ impl Link {
             from: config.node_id.0,
             to: self.peer.0,
             core: self.core,
-            newest_version: wire::VERSION,
+            levels: Levels::KNOWN,
         };
         stream
             .send(self.io(), &mut vec![wire::request_head(wire::HELLO, &seal(&hello), 0)], false)
@@ -190,10 +190,11 @@ impl Link {
         let mut unread = BytesMut::new();
         let answer = stream.read_frame(self.io(), &mut unread, MAX_ANSWER_BYTES).await?;
         let welcome: Welcome = unseal(&answer).map_err(io::Error::other)?;
-        match welcome.version {
-            wire::VERSION => Ok((stream, unread, welcome.broker_epoch)),
-            other => Err(io::Error::other(format!("it asks for the unknown version {other}"))),
+        if let Err(why) = Levels::KNOWN.newest_shared_with(welcome.levels) {
+            tracing::warn!("cannot replicate to node {}: {why}", self.peer);
+            return Err(io::Error::other(why));
         }
+        Ok((stream, unread, welcome.broker_epoch))
     }
 
     async fn send(&self, stream: &Stream) -> io::Result<()> {

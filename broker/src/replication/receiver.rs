@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 use corelane_protocol::{BrokerId, ErrorCode, RequestHeader, Uuid};
-use corelane_quorum::{seal, unseal};
+use corelane_quorum::{Levels, seal, unseal};
 use corelane_storage::PartitionId;
 
 use super::wire::{self, Hello, Push, Status, Welcome};
@@ -24,10 +24,12 @@ pub(crate) fn check_hello(
     if Uuid(hello.cluster_id) != cluster_id || hello.to != shard.node.config.node_id.0 {
         return Err(Closed::WrongNode { node: hello.to, cluster: Uuid(hello.cluster_id) });
     }
-    let welcome = Welcome {
-        broker_epoch: shard.node.controller.broker_epoch(),
-        version: hello.newest_version.min(wire::VERSION),
-    };
+    // It is answered all the same, so that the leader can name the cause too, and hang up.
+    if let Err(why) = Levels::KNOWN.newest_shared_with(hello.levels) {
+        tracing::warn!("cannot follow node {}: {why}", hello.from);
+    }
+    let welcome =
+        Welcome { broker_epoch: shard.node.controller.broker_epoch(), levels: Levels::KNOWN };
     let core = CoreId(hello.core as usize % shard.node.cores.all().len());
     Ok((BrokerId(hello.from), core, wire::answer(&seal(&welcome))))
 }

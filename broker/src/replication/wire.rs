@@ -6,12 +6,12 @@
 
 use bytes::{Buf, BufMut, Bytes};
 use corelane_protocol::ApiKey;
-use corelane_quorum::FormatError;
+use corelane_quorum::{FormatError, Levels};
 use rkyv::{Archive, Deserialize, Serialize};
 
 pub(crate) const HELLO: ApiKey = ApiKey(0x7C01);
 pub(crate) const PUSHES: ApiKey = ApiKey(0x7C02);
-/// The newest version of the messages after the greeting, whose own layout is fixed.
+/// Of the greeting, which is frozen, and of the other messages at format level 1.
 pub(crate) const VERSION: i16 = 1;
 
 #[derive(Clone, Debug, Archive, Serialize, Deserialize)]
@@ -21,14 +21,15 @@ pub(crate) struct Hello {
     pub(crate) to: i32,
     /// Where the connection should be served.
     pub(crate) core: u32,
-    pub(crate) newest_version: i16,
+    pub(crate) levels: Levels,
 }
 
 #[derive(Clone, Debug, Archive, Serialize, Deserialize)]
 pub(crate) struct Welcome {
     /// Every answer on the connection comes from this registration of the follower.
     pub(crate) broker_epoch: i64,
-    pub(crate) version: i16,
+    /// The connection goes on in the newest that both know, or ends if there is none.
+    pub(crate) levels: Levels,
 }
 
 /// Where a log ends. The epoch is its last record's, or -1 if it has none.

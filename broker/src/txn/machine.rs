@@ -238,7 +238,7 @@ impl Machine for Transactions {
         record.encode(key, value);
     }
 
-    fn decode(key: Bytes, value: Option<Bytes>) -> Result<Option<Record>, DecodeError> {
+    fn decode(key: Bytes, value: Option<Bytes>) -> Result<Record, DecodeError> {
         Record::decode(key, value)
     }
 

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use corelane_protocol::{
     DecodeError, Encoder, Str,
     records::{
-        Prefixed, prefix_of,
+        Prefixed,
         transactions::{PartitionsSchema, TransactionLogKey, TransactionLogValue},
     },
 };
@@ -28,13 +28,10 @@ impl Record {
         }
     }
 
-    pub(super) fn decode(key: Bytes, value: Option<Bytes>) -> Result<Option<Self>, DecodeError> {
-        if prefix_of(&key)? != TransactionLogKey::PREFIX {
-            return Ok(None);
-        }
-        let value = value.as_ref().map(TransactionLogValue::decode).transpose()?;
+    pub(super) fn decode(key: Bytes, value: Option<Bytes>) -> Result<Self, DecodeError> {
         let id = TransactionLogKey::decode(&key)?.transactional_id;
-        Ok(Some(Self { id, transaction: value.and_then(from_value) }))
+        let value = value.as_ref().map(TransactionLogValue::decode).transpose()?;
+        Ok(Self { id, transaction: value.map(from_value).transpose()? })
     }
 }
 
@@ -59,15 +56,16 @@ fn to_value(transaction: &Transaction) -> TransactionLogValue {
     }
 }
 
-/// Kafka's other statuses mean that the id is being forgotten, or are never stored.
-fn from_value(value: TransactionLogValue) -> Option<Transaction> {
+fn from_value(value: TransactionLogValue) -> Result<Transaction, DecodeError> {
+    let status = value.transaction_status;
+    let phase = usize::try_from(status).ok().and_then(|status| Phase::ALL.get(status));
     let present = |id| Some(id).filter(|id| *id != NO_PRODUCER);
     let topics = value.transaction_partitions.into_iter().flatten();
     let mut transaction = Transaction {
         producer: Producer { id: value.producer_id, epoch: value.producer_epoch },
         previous: None,
         next_id: present(value.next_producer_id),
-        phase: Phase::ALL.get(usize::try_from(value.transaction_status).ok()?)?.0,
+        phase: phase.ok_or(DecodeError::UnsupportedVersion(status.into()))?.0,
         protocol: Protocol::of(value.client_transaction_version, 2),
         partitions: topics.map(|it| (it.topic, it.partition_ids.into_iter().collect())).collect(),
         timeout_ms: value.transaction_timeout_ms,
@@ -75,5 +73,5 @@ fn from_value(value: TransactionLogValue) -> Option<Transaction> {
         updated_ms: value.transaction_last_update_timestamp_ms,
     };
     transaction.previous = transaction.implied_previous(present(value.previous_producer_id));
-    Some(transaction)
+    Ok(transaction)
 }

@@ -35,4 +35,5 @@ mod start_up;
 mod topics;
 mod transactions;
 mod tuning;
+mod upgrades;
 mod validation;

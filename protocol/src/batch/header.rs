@@ -4,6 +4,7 @@ use super::Compression;
 use crate::{LeaderEpoch, Offset, crc32c, crc32c_append};
 
 pub(super) const MAGIC: i8 = 2;
+pub(super) const MAGIC_AT: usize = 16;
 /// The base offset and the length itself, which `batch_length` does not count.
 pub(super) const LENGTH_END: usize = 12;
 /// The checksum covers everything after itself.
@@ -56,6 +57,13 @@ impl BatchHeader {
         };
         let holds_a_header = header.batch_length >= (Self::LEN - LENGTH_END) as i32;
         (header.magic == MAGIC && holds_a_header).then_some(header)
+    }
+
+    /// The magic of a batch of a later format, and the header that it has if it is laid out as ours.
+    pub fn parse_newer(bytes: &[u8]) -> Option<(u8, Self)> {
+        let mut bytes: [u8; Self::LEN] = *bytes.first_chunk()?;
+        let magic = std::mem::replace(&mut bytes[MAGIC_AT], MAGIC as u8);
+        Some((magic, Self::parse(&bytes).filter(|_| magic as i8 > MAGIC)?))
     }
 
     #[inline]

@@ -4,7 +4,7 @@
 
 use bytes::{Buf, Bytes};
 
-use super::header::{CODEC_BITS, LENGTH_END, LOG_APPEND_TIME_BIT, MAGIC};
+use super::header::{CODEC_BITS, LENGTH_END, LOG_APPEND_TIME_BIT, MAGIC, MAGIC_AT};
 use super::inspection::inspect;
 use super::{
     Batch, BatchBuilder, BatchError, BatchHeader, BatchRules, Compression, Rejection, compression,
@@ -12,7 +12,6 @@ use super::{
 use crate::{ErrorCode, Offset};
 
 const FIRST_PRODUCE_VERSION_WITH_ZSTD: i16 = 7;
-const MAGIC_AT: usize = 16;
 /// The length of an empty message in the oldest format.
 const SHORTEST_LENGTH: i32 = 14;
 

@@ -148,6 +148,20 @@ impl Stored {
         Self { snapshot, hard_state, entries: Vec::new() }
     }
 
+    /// The highest that any of it needs, committed or not.
+    pub fn format_level(&self) -> Result<u16, FormatError> {
+        let entries = self.entries.iter().map(|entry| &entry.data);
+        let mut level = 0;
+        for data in [&self.snapshot.data].into_iter().chain(entries).filter(|it| !it.is_empty()) {
+            for record in unseal::<Vec<Record>>(data)? {
+                if let Record::Cluster(cluster) = record {
+                    level = level.max(cluster.format_level);
+                }
+            }
+        }
+        Ok(level)
+    }
+
     pub fn has_joined(&self) -> bool {
         self.snapshot.index > 0
     }

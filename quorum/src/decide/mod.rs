@@ -84,6 +84,11 @@ pub(crate) fn decide(image: &Image, request: &Request, context: Context) -> (Vec
         Request::RenewMember { member, is_caught_up } => {
             Ok(members::renew(&mut draft, member, *is_caught_up))
         }
+        Request::RaiseFormatLevel(level) => {
+            let format_level = image.format_level().max(*level);
+            draft.record(Record::Cluster(record::Cluster { id: image.cluster_id(), format_level }));
+            Ok(Reply::Done)
+        }
         Request::Sync | Request::DescribeQuorum => Ok(Reply::Done),
         Request::AlterIsr { broker, broker_epoch, changes } => {
             brokers::registered(image, *broker, *broker_epoch)

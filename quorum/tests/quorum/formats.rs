@@ -139,7 +139,28 @@ fn a_newer_version_or_format_level_is_refused_by_number() {
     let newer = Record::Cluster(Cluster { id: CLUSTER, format_level: 3 });
 
     assert_eq!(unseal::<Vec<Record>>(&with_fresh_checksum(sealed)), Err(FormatError::Version(2)));
-    assert_eq!(Image::empty(CLUSTER).after(1, vec![newer]), Err(FormatError::Version(3)));
+    let mut stored = Stored::founding(CLUSTER, vec![member(1)]);
+    stored.entries.push(Entry { index: 2, term: 2, data: seal(&vec![newer]) });
+    assert_eq!(stored.format_level(), Ok(3));
+    let refusal = Levels { oldest: 1, newest: 2 }.check(3).unwrap_err();
+    assert_eq!(
+        refusal.to_string(),
+        "it has format level 3, but this release knows format levels 1 to 2"
+    );
+}
+
+#[test]
+fn two_nodes_talk_in_the_newest_level_that_both_know() {
+    let levels = |(oldest, newest)| Levels { oldest, newest };
+    for (one, other, shared) in [
+        ((1, 1), (1, 3), Some(1)),
+        ((2, 5), (1, 3), Some(3)),
+        ((1, 1), (2, 3), None),
+        ((1, 3), (3, 1), None),
+    ] {
+        assert_eq!(levels(one).newest_shared_with(levels(other)).ok(), shared);
+        assert_eq!(levels(other).newest_shared_with(levels(one)).ok(), shared);
+    }
 }
 
 #[test]

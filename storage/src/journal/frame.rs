@@ -79,7 +79,7 @@ impl Frame {
 }
 
 /// Hands over the entries of a file's frames, up to the first that is torn or left from an
-/// earlier use of the file. Fails with the version of a frame that is too new.
+/// earlier use of the file. Fails with the version of a frame or a batch that is too new.
 pub(super) fn parse(mut file: Bytes, mut found: impl FnMut(PartitionId, Entry)) -> Result<(), u8> {
     let mut current_use = None;
     while let Some(mut header) = file.get(..HEADER_BYTES) {
@@ -101,6 +101,9 @@ pub(super) fn parse(mut file: Bytes, mut found: impl FnMut(PartitionId, Entry)) 
             entries.advance(BatchHeader::LEN);
             let Some(batch) = take_body(header, &mut entries, &mut file) else { return Ok(()) };
             found(partition, Entry { generation, was_synced, batch });
+        }
+        if let Some((magic, _)) = BatchHeader::parse_newer(&entries) {
+            return Err(magic);
         }
     }
     Ok(())

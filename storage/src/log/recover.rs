@@ -330,6 +330,10 @@ impl<D: Disk> Log<D> {
                 state.written_end = state.end_offset();
             });
         }
+        let path = self.path(base_offset, FileKind::Records);
+        if let Some(magic) = scanner.newer_magic().await.at(&path)? {
+            return Err(StorageError::NewerFormat { path, version: magic.into() });
+        }
         self.write_indexes(base_offset, PAGE_BYTES).await?;
         Ok(scanner.position == file_size)
     }

@@ -3,3 +3,6 @@
 mod cluster;
 mod failover;
 mod membership;
+mod upgrades;
+
+pub(super) use self::upgrades::pretended_levels;

@@ -139,6 +139,10 @@ impl Driver {
                 );
                 Reply::Refused(Refusal::new(ErrorCode::REQUEST_TIMED_OUT, message))
             }
+            Request::RaiseFormatLevel(_) => {
+                let message = "The active controller raises the format level by itself.";
+                Reply::Refused(Refusal::new(ErrorCode::INVALID_REQUEST, message))
+            }
             _ => return self.propose(request),
         };
         Some((reply, self.propose(&Request::Sync)?.1))

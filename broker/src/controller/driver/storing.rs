@@ -81,7 +81,7 @@ impl Storing {
         self.events.send(Event::Changed);
     }
 
-    pub fn unreadable(&self, cause: impl std::fmt::Display) -> ControllerError {
+    pub fn unreadable(&self, cause: corelane_quorum::FormatError) -> ControllerError {
         ControllerError::unreadable(&self.path, cause)
     }
 }
@@ -89,6 +89,8 @@ impl Storing {
 impl Driver {
     pub(super) fn take_output(&mut self) -> Result<(), ControllerError> {
         while let Some(output) = self.node.output().map_err(|e| self.storing.unreadable(e))? {
+            let level = self.node.image().format_level();
+            self.peers.me().levels.check(level).map_err(|e| self.storing.unreadable(e))?;
             let Output { send_now, write, send_after_write, id } = output;
             self.send(send_now);
             self.storing.next.add(write, send_after_write, id);

@@ -47,8 +47,18 @@ impl Driver {
                 }
             }
         }
+        self.raise_format_level(&image);
         self.turn_away_impostors(&image);
         Ok(())
+    }
+
+    fn raise_format_level(&mut self, image: &Image) {
+        let running = self.peers.iter().map(|peer| &peer.hello).chain([self.peers.me()]);
+        if let Some(level) = image.higher_level(running)
+            && self.propose(&Request::RaiseFormatLevel(level)).is_some()
+        {
+            tracing::info!("every node knows format level {level}, so the cluster rises to it");
+        }
     }
 
     fn probe_if_missing(&mut self, broker: &Broker) {

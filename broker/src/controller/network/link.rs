@@ -77,7 +77,7 @@ pub(super) async fn run(
     mut caller: Option<Caller>,
 ) -> io::Result<()> {
     let id = network.links_opened.replace(network.links_opened.get() + 1);
-    let version = peer.highest_version.min(network.me.highest_version);
+    let version = network.me.levels.newest_shared_with(peer.levels).map_err(wire::invalid)? as i16;
     let (outbox, from) = (Rc::new(Outbox::default()), peer.incarnation);
     let link = Link { id, version, outbox: outbox.clone() };
     network.report(NetworkEvent::Opened { peer, link, was_dialled: caller.is_none() });

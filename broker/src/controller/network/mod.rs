@@ -44,6 +44,8 @@ const HELLO_VERSION: i16 = 1;
 const MAX_UNREAD_BYTES: usize = 16 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+/// Both ends log each refusal.
+const RETRY_OTHER_RELEASE: Duration = Duration::from_secs(5);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) enum NetworkEvent {
@@ -168,6 +170,7 @@ impl Network {
                     if incarnation == self.me.incarnation {
                         return;
                     }
+                    let is_understood = self.me.levels.newest_shared_with(peer.levels).is_ok();
                     // A task of its own, so that its end is reported even if this one is dropped.
                     let (network, (end, ended)) = (self.clone(), self.io.reply::<()>());
                     self.io.spawn(async move {
@@ -177,7 +180,9 @@ impl Network {
                         drop(end);
                     });
                     ended.await;
-                    if self.io.now() > opened_at + pause {
+                    if !is_understood {
+                        self.io.sleep(RETRY_OTHER_RELEASE).await;
+                    } else if self.io.now() > opened_at + pause {
                         pause = FIRST_PAUSE;
                         continue;
                     }
@@ -227,8 +232,8 @@ fn read_hello(header: &RequestHeader, body: &Bytes) -> io::Result<Hello> {
         return Err(wire::invalid("it does not greet as a Corelane node does"));
     }
     let hello: Hello = unseal(body).map_err(wire::invalid)?;
-    if hello.id.node.0 < 0 || hello.highest_version < 1 {
-        return Err(wire::invalid("its greeting has an invalid node id or version"));
+    if hello.id.node.0 < 0 {
+        return Err(wire::invalid("its greeting has an invalid node id"));
     }
     Ok(hello)
 }

@@ -100,7 +100,7 @@ impl Rig {
             records.iter().zip(0..).map(|(record, i)| (&record.0, i)).collect();
         for ((key, value), place) in records.iter().zip(0..) {
             if !compacted || (last[key] == place && value.is_some()) {
-                let record = Groups::decode(key.clone(), value.clone()).unwrap().unwrap();
+                let record = Groups::decode(key.clone(), value.clone()).unwrap();
                 self.groups.replay(record, None);
             }
         }

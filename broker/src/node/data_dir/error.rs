@@ -7,8 +7,6 @@ use std::{
 
 use corelane_protocol::{BrokerId, Uuid};
 
-use super::files::FORMAT_VERSION;
-
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum DataDirError {
     #[error(
@@ -22,10 +20,10 @@ pub(crate) enum DataDirError {
     )]
     WrittenByKafka { dir: PathBuf, evidence: String },
     #[error(
-        "{dir} is in format {found}, but this Corelane reads only up to {FORMAT_VERSION}; \
+        "{file} has format version {found}, but this Corelane reads only up to {known}; \
          run the newer Corelane that wrote it"
     )]
-    NewerFormat { dir: PathBuf, found: u32 },
+    NewerFormat { file: PathBuf, found: u32, known: u32 },
     #[error(
         "{dir} holds the data of node {found}, but node.id is {configured}; \
          set node.id={found}, or point log.dirs at this node's own folder"

@@ -7,11 +7,11 @@ use corelane_protocol::{BrokerId, Uuid};
 
 use crate::config::properties;
 
-pub(super) const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 1;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Unreadable {
-    NewerFormat(u32),
+    NewerFormat { found: u32, known: u32 },
     Damaged(String),
 }
 
@@ -52,11 +52,7 @@ impl Marker {
 
     pub fn decode(content: &[u8]) -> Result<Self, Unreadable> {
         let fields = Fields::parse(content)?;
-        match fields.get("format.version")? {
-            FORMAT_VERSION => {}
-            0 => return Err(damaged("format.version")),
-            newer => return Err(Unreadable::NewerFormat(newer)),
-        }
+        fields.check_version("format.version", FORMAT_VERSION)?;
         Ok(Self {
             node_id: BrokerId(fields.get("node.id")?),
             directory_id: fields.get("directory.id")?,
@@ -90,9 +86,7 @@ impl Meta {
 
     pub fn decode(content: &[u8]) -> Result<Self, Unreadable> {
         let fields = Fields::parse(content)?;
-        if fields.get::<u32>("version")? != 1 {
-            return Err(damaged("version"));
-        }
+        fields.check_version("version", 1)?;
         Ok(Self {
             cluster_id: fields.get("cluster.id")?,
             node_id: BrokerId(fields.get("node.id")?),
@@ -108,6 +102,14 @@ impl Fields {
         let entries = properties::parse(&properties::decode(content))
             .map_err(|error| Unreadable::Damaged(error.to_string()))?;
         Ok(Self(entries.into_iter().map(|entry| (entry.key, entry.value)).collect()))
+    }
+
+    fn check_version(&self, key: &str, known: u32) -> Result<(), Unreadable> {
+        match self.get(key)? {
+            0 => Err(damaged(key)),
+            found if found > known => Err(Unreadable::NewerFormat { found, known }),
+            _ => Ok(()),
+        }
     }
 
     fn get<T: FromStr>(&self, key: &str) -> Result<T, Unreadable> {

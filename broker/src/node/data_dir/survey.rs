@@ -80,7 +80,9 @@ async fn read<T>(
     let file = dir.join(name);
     let content = read_whole(disk, &file).await.map_err(cannot("open", &file))?;
     content.map(|content| decode(&content)).transpose().map_err(|unreadable| match unreadable {
-        Unreadable::NewerFormat(found) => DataDirError::NewerFormat { dir: dir.to_owned(), found },
+        Unreadable::NewerFormat { found, known } => {
+            DataDirError::NewerFormat { file, found, known }
+        }
         Unreadable::Damaged(problem) => DataDirError::Damaged { file, problem },
     })
 }

@@ -189,7 +189,7 @@ fn a_copy_of_a_folder_is_refused() {
 fn a_newer_or_damaged_marker_is_refused_by_name() {
     in_scratch(async |scratch| {
         scratch.put("a", Marker::FILE, "format.version=2").await;
-        scratch.assert_refused_untouched("log.dirs=@a", "is in format 2").await;
+        scratch.assert_refused_untouched("log.dirs=@a", "has format version 2").await;
         scratch.put("a", Marker::FILE, "format.version=1\nnode.id=").await;
         scratch.assert_refused_untouched("log.dirs=@a", "damaged: it has no valid node.id").await;
     });

@@ -11,7 +11,7 @@ const PROMPT: [(&str, &str); 2] = [("cleanup.policy", "compact"), ("max.compacti
 const BACKOFF: &str = "log.cleaner.backoff.ms";
 
 /// `a=1 b` is a value and a tombstone.
-fn keyed(records: &str) -> Batch {
+pub fn keyed(records: &str) -> Batch {
     let timestamp = now_ms();
     let records = (0..).zip(records.split(' ')).map(|(offset, text)| {
         let mut parts = text.split('=').map(|part| part.to_owned().into());
@@ -21,7 +21,7 @@ fn keyed(records: &str) -> Batch {
 }
 
 /// The data records, as `keyed` takes them and each after its offset: `0:a=1 1:b`.
-fn shown(batches: &[Batch]) -> String {
+pub fn shown(batches: &[Batch]) -> String {
     let data = batches.iter().filter(|batch| batch.attributes & CONTROL_BIT == 0);
     let records = data.flat_map(Batch::records).map(|record| {
         let parts = record.key.iter().chain(&record.value).map(|it| String::from_utf8_lossy(it));
@@ -32,7 +32,7 @@ fn shown(batches: &[Batch]) -> String {
 
 /// Partition 0 up to its high watermark, which every consumer must be able to reach.
 #[track_caller]
-fn read_with_gaps(client: &mut Client, topic: &Topic) -> Vec<Batch> {
+pub fn read_with_gaps(client: &mut Client, topic: &Topic) -> Vec<Batch> {
     let (mut all, mut next) = (Vec::new(), client.offset(topic, 0, EARLIEST));
     loop {
         let data = client.fetch(topic, 0, next);
@@ -46,7 +46,7 @@ fn read_with_gaps(client: &mut Client, topic: &Topic) -> Vec<Batch> {
 }
 
 #[track_caller]
-fn await_records(client: &mut Client, topic: &Topic, expected: &str) {
+pub fn await_records(client: &mut Client, topic: &Topic, expected: &str) {
     let what = format!("compaction has left {expected}");
     wait_until(&what, || shown(&read_with_gaps(client, topic)) == expected);
 }

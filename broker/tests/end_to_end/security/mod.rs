@@ -1,7 +1,7 @@
 //! A cluster that faces an untrusted network.
 
-mod acls;
+pub mod acls;
 mod controller_limits;
-mod quotas;
-mod sasl;
+pub mod quotas;
+pub mod sasl;
 mod tls;

@@ -10,7 +10,7 @@ use crate::harness::*;
 
 const OUR_CLIENT: (&str, Option<&str>) = ("client-id", Some("end-to-end"));
 
-pub(super) fn alter(
+pub fn alter(
     client: &mut Client,
     entity: &[(&str, Option<&str>)],
     key: &str,

@@ -14,6 +14,6 @@ mod client_rows;
 mod every_api;
 mod managing;
 mod nodes;
-pub(super) mod rights;
+pub mod rights;
 mod tools;
 mod using;

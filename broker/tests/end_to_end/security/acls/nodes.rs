@@ -1,47 +1,11 @@
 //! Only a principal with ClusterAction is taken for a node.
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use bytes::BufMut;
-use corelane_protocol::{BrokerId, Uuid};
-use corelane_quorum::peer::{self, Frame};
-use corelane_quorum::{MemberId, Request, seal};
+use corelane_quorum::{Levels, Request, peer::Frame, seal};
 
 use super::rights::*;
 use crate::harness::*;
 
-const CONTROLLER_PEER: i16 = 0x7C00;
-const LEADER_HELLO: i16 = 0x7C01;
 const PUSHES: i16 = 0x7C02;
-
-#[derive(rkyv::Archive, rkyv::Serialize)]
-struct LeaderHello {
-    cluster_id: [u8; 16],
-    from: i32,
-    to: i32,
-    core: u32,
-    newest_version: i16,
-}
-
-fn private_request(key: i16, body: &[u8]) -> Vec<u8> {
-    let mut frame = Vec::new();
-    frame.put_i16(key);
-    frame.put_i16(1);
-    frame.put_i32(0);
-    frame.put_i16(-1);
-    frame.put_slice(body);
-    with_size_prefix(&frame)
-}
-
-fn controller_hello() -> Vec<u8> {
-    let hello = peer::Hello {
-        highest_version: peer::VERSION,
-        id: MemberId { node: BrokerId(99), directory: Uuid([9; 16]) },
-        incarnation: Uuid([9; 16]),
-        endpoint: None,
-        heartbeat_ms: 600_000,
-    };
-    private_request(CONTROLLER_PEER, &seal(&hello))
-}
 
 /// Whether the node answers the greeting rather than hang up.
 fn is_welcome(client: &mut Client, hello: &[u8]) -> bool {
@@ -63,10 +27,7 @@ fn all_but_cluster_action(
 fn a_client_cannot_pose_as_a_leader() {
     on_one_node(|node| {
         let mut admin = node.with_acls().start().client();
-        let cluster_id = BASE64_URL_SAFE_NO_PAD.decode(admin.cluster_id()).unwrap();
-        let cluster_id = cluster_id.try_into().unwrap();
-        let hello = LeaderHello { cluster_id, from: 99, to: NODE_ID, core: 0, newest_version: 1 };
-        let hello = private_request(LEADER_HELLO, &with_size_prefix(&seal(&hello)));
+        let hello = leader_hello(&mut admin, Levels::KNOWN);
         let no_pushes = private_request(PUSHES, &with_size_prefix(&seal(&Vec::<u64>::new())));
 
         admin.set_acls(all_but_cluster_action("alice"));
@@ -89,11 +50,11 @@ fn a_client_cannot_pose_as_a_member_of_the_cluster() {
         let connect = || Client::try_connect(node.controller_address()).unwrap();
 
         admin.set_acls(all_but_cluster_action("ANONYMOUS"));
-        assert!(!is_welcome(&mut connect(), &controller_hello()));
+        assert!(!is_welcome(&mut connect(), &controller_hello(Levels::KNOWN)));
 
         admin.set_acls([allow("ANONYMOUS", CLUSTER_ACTION, &On::Cluster)]);
         let mut member = connect();
-        assert!(is_welcome(&mut member, &controller_hello()));
+        assert!(is_welcome(&mut member, &controller_hello(Levels::KNOWN)));
         admin.set_acls([allow("bob", READ, &On::Cluster)]);
         let request = Request::DeleteAcls(vec![Default::default()]);
         member.write(&private_request(CONTROLLER_PEER, &seal(&Frame::Ask { id: 1, request })));
@@ -140,7 +101,7 @@ fn a_controller_goes_by_its_acls_only_once_it_has_caught_up() {
 
     cluster[1].unset("super.users").start();
     assert_eq!(describe(&cluster[1]), CLUSTER_DENIED);
-    assert!(!is_welcome(&mut connect(&cluster[1]), &controller_hello()));
+    assert!(!is_welcome(&mut connect(&cluster[1]), &controller_hello(Levels::KNOWN)));
     wait_until("it says why", || cluster[1].log().contains("only super.users may act"));
 
     // The other one still lets it in, so the two find each other.

@@ -6,7 +6,7 @@ mod issuer;
 mod sessions;
 mod together;
 mod tokens;
-mod users;
+pub mod users;
 
 use kafka_protocol::messages::MetadataRequest;
 

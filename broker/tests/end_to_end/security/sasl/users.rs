@@ -15,7 +15,7 @@ const RESOURCE_NOT_FOUND: i16 = 91;
 const DUPLICATE_RESOURCE: i16 = 92;
 const UNACCEPTABLE_CREDENTIAL: i16 = 93;
 
-fn with_scram(node: &mut Node) -> &mut Node {
+pub fn with_scram(node: &mut Node) -> &mut Node {
     let scram = jaas(SCRAM_256, "");
     node.with_sasl(&[])
         .set("sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512")
