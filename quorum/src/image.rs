@@ -9,6 +9,7 @@ use crate::{
     FormatError, Levels, Member,
     acl::Acls,
     client_quota::ClientQuotas,
+    consensus::check_members,
     record::{self, Broker, PartitionState, Record},
     scram::ScramUsers,
     settings::{Configs, Owner},
@@ -203,7 +204,10 @@ impl Image {
             Record::ScramChange(change) => self.scram.change(change),
             Record::ScramReset(reset) => self.scram = reset.into(),
             Record::ProducerIds(ids) => self.next_producer_id = ids.next,
-            Record::Quorum(quorum) => self.members = quorum.members.into(),
+            Record::Quorum(quorum) => {
+                check_members(&quorum.members)?;
+                self.members = quorum.members.into();
+            }
         }
         Ok(())
     }

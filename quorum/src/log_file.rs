@@ -56,6 +56,7 @@ pub fn recover(file: &[u8]) -> Result<Recovered, Damage> {
     }
     let base = data_at(file, FIRST_FRAME).map_err(|cause| damage(FIRST_FRAME, cause))?;
     let mut stored: Stored = unseal(base).map_err(|cause| damage(FIRST_FRAME, cause))?;
+    stored.check().map_err(|cause| damage(FIRST_FRAME, cause))?;
     let base_bytes = FIRST_FRAME + HEADER_LEN + base.len();
 
     let mut position = base_bytes;
@@ -68,6 +69,7 @@ pub fn recover(file: &[u8]) -> Result<Recovered, Damage> {
             Err(cause) => return Err(damage(position, cause)),
         }
     }
+    stored.check().map_err(|cause| damage(base_bytes, cause))?;
     Ok(Recovered { stored, base_bytes: base_bytes as u64, valid_bytes: position as u64 })
 }
 

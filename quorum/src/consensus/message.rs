@@ -89,7 +89,9 @@ impl Message {
             ..Default::default()
         };
         if message.msg_type == MessageType::MsgSnapshot {
-            message.set_snapshot(unseal::<Snapshot>(&self.snapshot)?.to_raft());
+            let snapshot: Snapshot = unseal(&self.snapshot)?;
+            snapshot.check()?;
+            message.set_snapshot(snapshot.to_raft());
         }
         Ok(message)
     }

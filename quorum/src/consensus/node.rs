@@ -147,6 +147,7 @@ impl Node {
         if message.to != self.raw.raft.id {
             return Ok(());
         }
+        self.check_message(&message)?;
         match message.msg_type {
             MessageType::MsgTimeoutNow if !self.can_campaign() => return Ok(()),
             MessageType::MsgHeartbeat => {

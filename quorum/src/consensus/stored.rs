@@ -82,6 +82,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn image(&self) -> Result<Image, FormatError> {
+        self.check()?;
         let mut records: Vec<Record> = unseal(&self.data)?;
         records.push(Record::Quorum(record::Quorum { members: self.members.clone() }));
         Image::empty(Uuid::ZERO).after(self.index, records)

@@ -130,7 +130,7 @@ impl<D: Disk> Log<D> {
                 rebuilt.index_abort(abort);
             }
         }
-        if rebuilt.size != size {
+        if (rebuilt.size, rebuilt.end_offset) != (size, end_offset) {
             // With an empty directory, reads start at the front and reach all before the damage.
             self.with_segment(base_offset, |segment| {
                 segment.pages = Some(PageDirectory::default())

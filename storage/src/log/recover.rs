@@ -57,7 +57,11 @@ impl<D: Disk> Log<D> {
         };
         if identity.is_leaving {
             // It is about to take records again, so from now on it must outrank its copy.
-            identity = Identity { id, generation: identity.generation + 1, is_leaving: false };
+            identity = Identity {
+                id,
+                generation: identity.generation.saturating_add(1),
+                is_leaving: false,
+            };
             folder::write_identity(log.disk(), &log.dir, identity).await?;
         }
         log.has_folder.set(true);
@@ -136,11 +140,15 @@ impl<D: Disk> Log<D> {
             state.generation = generation;
             for Entry { batch, .. } in entries.iter().filter(|entry| entry.generation == generation)
             {
-                if batch.header.base_offset > state.end_offset() {
+                let header = &batch.header;
+                let is_next = header.base_offset == state.end_offset();
+                let is_sound =
+                    || header.last_offset_delta >= 0 && header.crc_of(&batch.body) == header.crc;
+                if header.base_offset > state.end_offset() || (is_next && !is_sound()) {
                     // What follows a lost batch was never acknowledged, and must never come back.
-                    (state.generation, state.changed) = (generation + 1, true);
+                    (state.generation, state.changed) = (generation.saturating_add(1), true);
                     return true;
-                } else if batch.header.base_offset == state.end_offset() {
+                } else if is_next {
                     state.append(batch, now_ms);
                 }
             }
@@ -181,7 +189,12 @@ impl<D: Disk> Log<D> {
         let path = self.dir.join(CHECKPOINT_FILE);
         let file = read_whole(self.disk(), &path).await.at(&path)?;
         file.map(|file| {
-            stored::unseal(&path, &file, |input| LogState::decode(input, self.id, settings))
+            let state =
+                stored::unseal(&path, &file, |input| LogState::decode(input, self.id, settings))?;
+            match state.fits_together() {
+                true => Ok(state),
+                false => Err(StorageError::damaged(&path, "its offsets and sizes do not fit")),
+            }
         })
         .transpose()
     }

@@ -9,7 +9,20 @@ use crate::{
     stored::{self, Decoded},
 };
 
+/// Beyond any offset that a log reaches, with room left to count on.
+const MAX_OFFSET: Offset = Offset(i64::MAX / 4 * 3);
+
 impl LogState {
+    /// Whether a decoded state holds what all code on it relies on. A checksum does not show that.
+    pub(crate) fn fits_together(&self) -> bool {
+        let follows = |one: &Segment, next: &Segment| {
+            one.base_offset < next.base_offset && one.end_offset <= next.base_offset
+        };
+        self.segments.iter().all(Segment::fits_together)
+            && self.segments.is_sorted_by(follows)
+            && [Offset(0), self.start_offset, self.end_offset(), MAX_OFFSET].is_sorted()
+    }
+
     /// The log as it will be once all that it holds now is written.
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         out.put_u64(self.generation);
@@ -48,5 +61,36 @@ impl LogState {
             compaction: Compaction::decode(input)?,
             ..Self::new(id, settings, end_offset, generation)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::state::tests::{ID, SETTINGS, batch_at};
+
+    #[test]
+    fn a_state_that_no_log_can_have_is_noticed() {
+        let fits = |change: fn(&mut LogState)| {
+            let mut state = LogState::new(ID, SETTINGS, Offset(0), 0);
+            state.append(&batch_at(0, &[0], 10), 0);
+            state.roll();
+            state.append(&batch_at(1, &[0], 10), 0);
+            change(&mut state);
+            state.fits_together()
+        };
+        assert!(fits(|_| ()));
+        let changes: [fn(&mut LogState); 7] = [
+            |it| it.start_offset = Offset(3),
+            |it| it.segments.reverse(),
+            |it| it.segments[0].base_offset = Offset(-1),
+            |it| it.segments[0].size = u64::MAX,
+            |it| it.segments[1].end_offset = Offset(1),
+            |it| it.segments[1].end_offset = Offset(i64::MAX),
+            |it| it.segments[1].aborts_end = Offset(3),
+        ];
+        for (nth, change) in changes.into_iter().enumerate() {
+            assert!(!fits(change), "change {nth}");
+        }
     }
 }

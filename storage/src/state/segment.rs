@@ -139,9 +139,10 @@ impl Segment {
         now_ms: i64,
     ) -> bool {
         let by_records = batch.max_timestamp.saturating_sub(self.first_timestamp);
+        let by_clock = now_ms.saturating_sub(self.first_append_ms);
         let age_ms = match self.first_timestamp {
-            ..0 => now_ms - self.first_append_ms,
-            first if first > self.first_append_ms => by_records.max(now_ms - self.first_append_ms),
+            ..0 => by_clock,
+            first if first > self.first_append_ms => by_records.max(by_clock),
             _ => by_records,
         };
         let jitter_ms = match settings.segment_jitter_ms.min(settings.segment_ms) {
@@ -294,6 +295,13 @@ impl Segment {
 
     pub(crate) fn has_to_purge(&self, below: Offset) -> bool {
         self.first_purgeable.is_some_and(|first| first < below)
+    }
+
+    pub(super) fn fits_together(&self) -> bool {
+        [Offset(0), self.base_offset, self.end_offset].is_sorted()
+            && (self.size == 0) == (self.base_offset == self.end_offset)
+            && self.size.max(self.bytes_since_entry) <= u64::from(u32::MAX)
+            && self.aborts_end <= self.end_offset
     }
 
     /// Describes the segment as it will be once all of it is written.
