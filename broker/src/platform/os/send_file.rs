@@ -16,6 +16,8 @@ use super::{Interest, OpenFile, OpenSocket, OsCore};
 
 /// The most that one call sends, which bounds how long it holds the core.
 const STEP_BYTES: u64 = 256 * 1024;
+/// A step that comes from disk also pays for read-ahead, and its reader is in no hurry.
+const COLD_STEP_BYTES: u64 = 64 * 1024;
 /// After a longer wait for the peer, pages that were cached may have been evicted.
 const WARM_FOR: Duration = Duration::from_millis(100);
 /// The same on every architecture. Linux has it from 6.5.
@@ -57,8 +59,10 @@ impl OsCore {
         let end = position.checked_add(len as u64).ok_or(ErrorKind::InvalidInput)?;
         let mut warm_end = position;
         while position < end {
+            let is_cold = file.was_cold.load(Relaxed);
             if position >= warm_end {
-                warm_end = end.min(position.saturating_add(STEP_BYTES));
+                let step = if is_cold { COLD_STEP_BYTES } else { STEP_BYTES };
+                warm_end = end.min(position.saturating_add(step));
                 if !is_cached(file, position, warm_end) {
                     // A read waits off the core for whatever is cold, and leaves it cached.
                     self.read_at(file, position, (warm_end - position) as usize).await?;
@@ -67,6 +71,7 @@ impl OsCore {
             let step = (warm_end - position) as usize;
             match rustix::fs::sendfile(&socket.fd, file.fd(), Some(&mut position), step) {
                 Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
+                Ok(_) if is_cold => self.scheduler.visited.notified().await,
                 Ok(_) | Err(Errno::INTR) => self.yield_if_turn_is_over().await,
                 Err(Errno::AGAIN) => {
                     let blocked_at = self.now();
