@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use corelane_protocol::batch::{Batch, BatchBuilder};
 use corelane_protocol::messages::fetch::{FetchPartition, FetchRequest, FetchTopic};
@@ -8,6 +9,8 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::cluster::{Cluster, Connection};
+use crate::measure::{Plan, Subject, Topic};
+use crate::usage::Processes;
 
 const TOPIC: &str = "orders";
 
@@ -27,6 +30,11 @@ fn start() -> (String, TempDir) {
 
 fn cluster(address: &str) -> Cluster {
     Cluster::new(&[address.to_owned()])
+}
+
+fn subject(address: String) -> Subject {
+    let (label, bootstrap) = (String::new(), vec![address]);
+    Subject { label, bootstrap, processes: Processes::default(), data_dirs: Vec::new() }
 }
 
 /// Of two records.
@@ -120,4 +128,37 @@ fn the_last_line_for_a_setting_counts_and_a_missing_one_is_named() {
     assert_eq!(address_and_dir(text).unwrap(), ("127.0.0.1:2".parse().unwrap(), "/d".into()));
     let error = address_and_dir("listeners=PLAINTEXT://127.0.0.1:2").unwrap_err();
     assert!(error.to_string().contains("must set log.dirs"), "{error}");
+}
+
+#[test]
+fn each_of_three_readers_gets_every_compressed_record() {
+    let (address, _dir) = start();
+    let workload = Workload { groups: 3, ..Workload::named("lz4") };
+    let plan = Plan { rounds: 1, round_time: Duration::MAX, round_bytes: u64::MAX >> 1 };
+    let mut topic = Topic::create(&subject(address), &workload, plan).unwrap();
+    topic.load.start(None, Duration::MAX).unwrap();
+    topic.load.stop();
+    while topic.load.is_producing() {
+        topic.load.turn().unwrap();
+    }
+    topic.load.read_and_check().unwrap();
+    let tally = topic.load.tally();
+    assert!(tally.produced.records > 0);
+    assert_eq!(tally.fetched.records, 3 * tally.produced.records);
+}
+
+#[test]
+fn a_drain_checks_a_whole_topic_and_gives_way_after_each_batch() {
+    let (address, _dir) = start();
+    // More than one reply holds, so that one ends in the middle of the log.
+    let workload = Workload { partitions: 2, ..Workload::named("backlog") };
+    let mut topic = Topic::filled(&subject(address), &workload, 3 << 20).unwrap();
+    let (batches, mut turns) = (topic.load.tally().produced.requests, 0);
+    let drain = topic.load.prepare_to_drain().unwrap();
+    drain(&mut || {
+        turns += 1;
+        Ok(())
+    })
+    .unwrap();
+    assert!(turns > batches, "{turns} turns in {batches} batches");
 }

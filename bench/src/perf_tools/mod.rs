@@ -16,6 +16,8 @@ use crate::{progress, segments};
 
 /// The producer takes a count, not a time. This is about what it sends in a second on one CPU.
 const RECORDS_PER_ROUND_SECOND: f64 = 128_000.0;
+/// The consumer gives up after this long without a record. A cold broker can miss its usual 10 s.
+const SILENCE_MS: u32 = 60_000;
 
 pub struct PerfTools<'a> {
     subject: &'a Subject,
@@ -69,7 +71,8 @@ impl<'a> PerfTools<'a> {
     fn consume(&self, topic: &Topic) -> Result<Figures> {
         let (name, records) = (topic.name(), topic.load.tally().produced.records);
         let arguments = format!(
-            "--topic {name} --group {name}-java-{} --messages {records} --bootstrap-server {}",
+            "--topic {name} --group {name}-java-{} --messages {records} --timeout {SILENCE_MS} \
+             --bootstrap-server {}",
             self.groups,
             self.subject.bootstrap.join(","),
         );

@@ -45,7 +45,8 @@ fn is_running(pid: u32) -> bool {
 fn apache_kafka_is_started_measured_and_cleaned_away() {
     let dir = tempfile::tempdir().unwrap();
     let results = results(&mut compare(
-        "16k,fetch,latency,commits,settle,transactions --only kafka",
+        "16k,fetch,latency,commits,settle,transactions,lz4,zstd,three-groups,java,java-fetch \
+         --only kafka",
         dir.path(),
     ));
 
@@ -67,6 +68,12 @@ fn apache_kafka_is_started_measured_and_cleaned_away() {
         assert!(workloads[nth]["median"][metric].as_f64() > Some(0.0), "{metric} in {results}");
     }
     assert_eq!(workloads[5]["records_checked"], 40);
+    for workload in &workloads[6..8] {
+        assert!(workload["median"]["compression_ratio"].as_f64() > Some(2.0), "{workload}");
+    }
+    for workload in &workloads[8..11] {
+        assert!(workload["median"]["records_per_s"].as_f64() > Some(0.0), "{workload}");
+    }
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
 }
 
