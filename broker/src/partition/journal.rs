@@ -17,6 +17,16 @@ use crate::platform::{Instant, Io};
 const MAX_RETIRING_FILES: usize = 2;
 const CONCURRENT_RETIREMENTS: usize = 16;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(5);
+/// Journalled batches go to their segment after this long, however few have gathered.
+const LINGER: Duration = Duration::from_secs(1);
+const PARTITIONS_PER_STRETCH: usize = 1000;
+const MAX_STRETCH: usize = 10;
+
+/// How many times the usual size and time a file gets that so many partitions write to. Each full
+/// file costs a write for each of them, which would otherwise get smaller as they get more.
+fn stretch(partitions: usize) -> u32 {
+    (partitions / PARTITIONS_PER_STRETCH).clamp(1, MAX_STRETCH) as u32
+}
 
 pub(super) struct Journal {
     io: Io,
@@ -38,6 +48,8 @@ struct State {
     current: Option<JournalFile<Io>>,
     /// The partitions with a batch in that file.
     in_file: Members,
+    /// How many had one in the file before.
+    in_previous_file: usize,
     spare: Option<JournalFile<Io>>,
     is_writing: bool,
     retiring: usize,
@@ -82,6 +94,11 @@ impl Journal {
         })
     }
 
+    /// How long a batch that has just been added may wait for others of its partition.
+    pub(super) fn linger(&self) -> Duration {
+        LINGER * self.with(|state| stretch(state.in_file.len().max(state.in_previous_file)))
+    }
+
     /// Has `partition` told what became of the frame that it has just added to.
     pub(super) fn report_to(&self, partition: Rc<Partition>) {
         self.with(|state| state.members.push(partition));
@@ -122,13 +139,16 @@ impl Journal {
                     self.with(|state| state.in_file.insert(partition.id, partition));
                 }
             }
+            let stretch = self.with(|state| stretch(state.in_file.len()));
+            let full_bytes = self.file_bytes.saturating_mul(stretch.into());
             match current {
-                Ok(current) if written && current.used_bytes() < self.file_bytes => {
+                Ok(current) if written && current.used_bytes() < full_bytes => {
                     self.with(|state| state.current = Some(current));
                 }
                 Ok(current) => {
                     self.with(|state| state.retiring += 1);
                     let members = self.with(|state| std::mem::take(&mut state.in_file));
+                    self.with(|state| state.in_previous_file = members.len());
                     self.io.spawn(self.clone().retire(current, members));
                 }
                 Err(error) => self.pause(&error),
@@ -180,5 +200,15 @@ impl Journal {
             }
         }
         self.with(|state| state.retiring -= 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_grows_with_its_partitions_but_not_without_limit() {
+        assert_eq!([0, 1999, 2000, 10_000, 100_000].map(stretch), [1, 1, 2, 10, 10]);
     }
 }

@@ -10,10 +10,9 @@ use crate::{disks::DirState, platform::prefetch};
 
 /// From this size on, a sync of its own costs less than writing the batch to the disk twice.
 const DIRECT_SYNC_FROM_BYTES: usize = 512 * 1024;
-/// Journalled batches go to their segment once this much has gathered, or after `LINGER`.
+/// Journalled batches go to their segment once this much has gathered, or after a while.
 const GATHER_BYTES: usize = 256 * 1024;
 const PREFETCH_BYTES: usize = 1024;
-const LINGER: Duration = Duration::from_secs(1);
 pub(super) const RETRY_AFTER: Duration = Duration::from_millis(500);
 
 /// Which of a partition's tasks are running or scheduled. An idle partition has none.
@@ -60,7 +59,7 @@ impl Partition {
         if state.unstored.push(batch.header.next_offset(), route) && frame.is_some() {
             journal.report_to(self.clone());
             self.after(
-                LINGER,
+                journal.linger(),
                 &mut state.chores,
                 |chores| &mut chores.write_timer,
                 Self::write_everything,

@@ -89,6 +89,7 @@ settings! {
         "core.memory.bytes": Long(1 << 20), default "67108864";
         /// The size at which a core starts another journal file. It also limits how much of what
         /// the journal holds waits in memory for its segment.
+        /// It counts once for each 1,000 partitions in the file, and ten times at most.
         "core.journal.bytes": Long(4096), default "16777216" => core_journal_bytes: u64;
         /// How cores do I/O. `auto` takes io_uring, or epoll with a warning where that is forbidden.
         "io.engine": OneOfAnyCase(&["auto", "uring", "epoll"]), default "auto"
