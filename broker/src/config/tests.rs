@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use std::{collections::BTreeSet, path::PathBuf};
 
 use corelane_protocol::{BrokerId, batch::Compression};
