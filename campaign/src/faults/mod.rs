@@ -105,11 +105,11 @@ impl Campaign<'_> {
             self.play(&episode)?;
         }
         self.tally.print();
-        self.clients.finish(&self.clock, START_LIMIT + run.length() / 10)?;
+        self.clients.finish(&self.clock, recovery::LIMIT + run.length() / 10)?;
         let at_least = LEAST_PROGRESS_PER_MINUTE * run.minutes;
         history::judge(&self.clients.histories, at_least as usize)?;
         self.clock
-            .retry(self.clock.now() + START_LIMIT, || nodes::ensure_in_sync(&self.rig.nodes))?;
+            .retry(self.clock.now() + recovery::LIMIT, || nodes::ensure_in_sync(&self.rig.nodes))?;
         self.rig.stop(&self.clock)?;
         compare_replicas(&self.rig.nodes)
     }

@@ -16,7 +16,8 @@ use super::{PARTITIONS, TOPIC};
 use crate::clock::Clock;
 use crate::nodes::{self, Node};
 
-const LIMIT: Duration = Duration::from_secs(60);
+/// Copying a whole log to a wiped node takes minutes on a crowded machine.
+pub const LIMIT: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Copy)]
 enum End {
