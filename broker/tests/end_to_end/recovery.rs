@@ -180,7 +180,8 @@ fn a_torn_tail_is_cut_and_writing_goes_on_where_it_was() {
             OpenOptions::new().append(true).open(segment).unwrap().write_all(&tear(next)).unwrap();
 
             let mut client = node.start().client();
-            client.await_leader(&topic, 0);
+            // More than a batch cut short takes the replica offline for a moment.
+            wait_until("it leads", || client.lookup(&topic, 0, LATEST).error_code == NONE);
             assert_eq!(client.read_all(&topic, 0).len(), count);
         }
         node.stop();
