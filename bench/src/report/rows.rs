@@ -58,6 +58,8 @@ pub struct Section<'a> {
     pub rows: Vec<Row>,
     /// `None` for the figures of a cluster as a whole.
     pub contest: Option<&'a Contest>,
+    /// The figures that have a goal but were not measured.
+    unmeasured: Vec<Metric>,
 }
 
 impl<'a> Section<'a> {
@@ -69,7 +71,11 @@ impl<'a> Section<'a> {
             row.goal =
                 target.or(contest.workload.limits.get(&row.metric).copied().map(Goal::AtMost));
         }
-        Self { name: contest.workload.name.clone(), rows, contest: Some(contest) }
+        let goals = contest.workload.targets.keys().chain(contest.workload.limits.keys()).copied();
+        let is_judged = with_goals && !rows.is_empty();
+        let unmeasured = goals.filter(|&it| is_judged && rows.iter().all(|row| row.metric != it));
+        let unmeasured = unmeasured.collect();
+        Self { name: contest.workload.name.clone(), rows, contest: Some(contest), unmeasured }
     }
 
     fn at_rest(nodes: usize, results: &Results) -> Self {
@@ -81,7 +87,7 @@ impl<'a> Section<'a> {
             row.goal = target.map(|&(_, target)| Goal::TimesBetter(target));
         }
         let name = if nodes == 1 { "1 node".to_owned() } else { format!("{nodes} nodes") };
-        Self { name, rows, contest: None }
+        Self { name, rows, contest: None, unmeasured: Vec::new() }
     }
 
     /// The target for memory holds for every workload that has one of its own, so the worst counts.
@@ -93,7 +99,12 @@ impl<'a> Section<'a> {
         });
         let (_, row, name) = candidates.min_by(|a, b| a.0.total_cmp(&b.0))?;
         let row = Row { goal: Some(Goal::TimesBetter(LOADED_MEMORY_TARGET)), ..row.clone() };
-        Some(Self { name: format!("at worst ({name})"), rows: vec![row], contest: None })
+        Some(Self {
+            name: format!("at worst ({name})"),
+            rows: vec![row],
+            contest: None,
+            unmeasured: Vec::new(),
+        })
     }
 
     pub fn row(&self, metric: Metric) -> Option<&Row> {
@@ -187,13 +198,11 @@ impl<'a> Report<'a> {
     pub fn remarks(&self) -> Vec<String> {
         let mut remarks = Vec::new();
         for section in &self.sections {
-            let Some(Contest { workload, failures, caveats, outcomes, .. }) = section.contest
-            else {
+            let Some(Contest { workload, failures, caveats, .. }) = section.contest else {
                 continue;
             };
             let failed = |(&role, why)| format!("{} FAILED: {why}", self.label(role));
-            let goals = workload.targets.keys().chain(workload.limits.keys());
-            let unmeasured = goals.filter(|&&it| !outcomes.is_empty() && section.row(it).is_none());
+            let unmeasured = section.unmeasured.iter();
             let all = (failures.iter().map(failed))
                 .chain(caveats.iter().chain(&workload.notes).cloned())
                 .chain(unmeasured.map(|it| format!("no figure for its target on {}", it.label())));
