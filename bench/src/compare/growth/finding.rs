@@ -11,7 +11,7 @@ pub const FLAT: f64 = 1.5;
 pub struct Finding {
     label: String,
     value: f64,
-    /// `None` for a figure that is judged through a ratio or sum of which it is part.
+    /// `None` for a figure that only informs, or is judged through a ratio of which it is part.
     pub limit: Option<f64>,
 }
 
@@ -20,8 +20,8 @@ impl Finding {
         Self { label: label.into(), value, limit: None }
     }
 
-    pub fn at_most(self, limit: f64) -> Self {
-        Self { limit: Some(limit), ..self }
+    pub fn at_most(self, limit: impl Into<Option<f64>>) -> Self {
+        Self { limit: limit.into(), ..self }
     }
 
     fn is_met(&self) -> Option<bool> {

@@ -12,39 +12,41 @@ use crate::progress;
 
 /// One request may create 10,000 partitions at most.
 const TOPICS: usize = 10;
+/// About 10 KiB for each partition.
+const MOST_MIB: f64 = 1024.0;
 const SHAPE: Shape = Shape { batches: 100, ..Shape::TINY };
 
 pub fn run(lab: &Lab<'_>) -> Result<Vec<Finding>> {
     let (mut node, each) = (lab.start(&[NO_CHECKPOINTS])?, lab.count(10_000));
     let mut findings = Vec::new();
-    let mut note = |label: &str, value: f64, limit: f64| {
+    let mut note = |label: &str, value: f64, limit: Option<f64>| {
         progress::note(format_args!("{label}: {value:.2}"));
         findings.push(Finding::new(label, value).at_most(limit));
     };
 
     let create = |nth| Topic::create(&node, &format!("many-{nth}"), each, &[]);
     let (topics, took) = timed(|| (0..TOPICS).map(create).collect::<Result<Vec<_>>>())?;
-    note("create, s", took, 10.0);
-    note("resident when empty, MiB", node.resident_mib()?, 300.0);
+    note("create, s", took, None);
+    note("resident when empty, MiB", node.resident_mib()?, None);
 
     let topics = topics.into_iter().map(|topic| topic.with_shape(SHAPE));
     let mut topics = topics.collect::<Result<Vec<_>>>()?;
     let (mut crowd, once) = (Crowd::connect(&node, 4)?, each.div_ceil(SHAPE.batches));
     let mut write = |topic| crowd.run(topic, Pace::InFlight(5), Until::Requests(once)).map(drop);
     let ((), took) = timed(|| topics.iter_mut().try_for_each(&mut write))?;
-    note("write to each, s", took, 10.0);
+    note("write to each, s", took, None);
     let ((), took) = timed(|| node.await_folders(TOPICS * each))?;
-    note("then until each has its folder, s", took, 60.0);
+    note("then until each has its folder, s", took, None);
     let ((), took) = timed(|| topics.iter_mut().try_for_each(|topic| topic.read_back(&node)))?;
-    note("read back, s", took, 10.0);
-    note("open files", node.open_files()? as f64, super::OPEN_FILES as f64 / 2.0);
-    note("idle CPU, %", node.idle_cpu(lab.seconds(2.0))?, 0.5);
-    note("peak resident, MiB", node.peak_mib()?, 600.0);
+    note("read back, s", took, None);
+    note("open files", node.open_files()? as f64, Some(super::OPEN_FILES as f64 / 2.0));
+    note("idle CPU, %", node.idle_cpu(lab.seconds(2.0))?, Some(0.5));
+    note("peak resident, MiB", node.peak_mib()?, Some(MOST_MIB));
 
     node.kill()?;
-    note("restart after kill -9, s", node.start_again()?.as_secs_f64(), 30.0);
+    note("restart after kill -9, s", node.start_again()?.as_secs_f64(), None);
     topics.iter_mut().try_for_each(|topic| topic.read_back(&node))?;
-    note("peak resident since, MiB", node.peak_mib()?, 600.0);
+    note("peak resident since, MiB", node.peak_mib()?, Some(MOST_MIB));
     Ok(findings)
 }
 

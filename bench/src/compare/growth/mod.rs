@@ -14,6 +14,7 @@ mod topic;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
@@ -90,7 +91,9 @@ pub fn run(options: &Options) -> Result<()> {
     let mut all = BTreeMap::new();
     for trial in if trials.is_empty() { Trial::value_variants() } else { trials } {
         progress::note(format_args!("Measuring {trial}"));
+        let started = Instant::now();
         let mut findings = trial.run(&lab).with_context(|| format!("the trial {trial} failed"))?;
+        progress::note(format_args!("That took {} s", started.elapsed().as_secs()));
         if *shrink > 1 {
             findings.iter_mut().for_each(|finding| finding.limit = None);
         }
