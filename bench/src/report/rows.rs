@@ -194,9 +194,9 @@ impl<'a> Report<'a> {
         targets.into_iter().chain([records]).collect()
     }
 
-    /// Failures and caveats, each with the name of its workload.
+    /// Failures and caveats, each once and with the names of its workloads.
     pub fn remarks(&self) -> Vec<String> {
-        let mut remarks = Vec::new();
+        let mut remarks: Vec<(String, Vec<&str>)> = Vec::new();
         for section in &self.sections {
             let Some(Contest { workload, failures, caveats, .. }) = section.contest else {
                 continue;
@@ -206,9 +206,14 @@ impl<'a> Report<'a> {
             let all = (failures.iter().map(failed))
                 .chain(caveats.iter().chain(&workload.notes).cloned())
                 .chain(unmeasured.map(|it| format!("no figure for its target on {}", it.label())));
-            remarks.extend(all.map(|remark| format!("{}: {remark}", section.name)));
+            for remark in all {
+                match remarks.iter_mut().find(|(known, _)| *known == remark) {
+                    Some((_, names)) => names.push(section.name.as_str()),
+                    None => remarks.push((remark, vec![section.name.as_str()])),
+                }
+            }
         }
-        remarks
+        remarks.iter().map(|(remark, names)| format!("{}: {remark}", names.join(", "))).collect()
     }
 
     /// The lines that describe the conditions, under the names of their workloads if they differ.

@@ -122,6 +122,12 @@ fn a_failure_is_shown_and_withdraws_the_claim_that_nothing_was_lost() {
 }
 
 #[test]
+fn a_caveat_of_several_workloads_is_given_once() {
+    let cold = |name| Contest { caveats: vec!["cold".into()], ..contest(name, CPU, &[&[1.0]]) };
+    assert_markdown(&[run(["lz4", "zstd"].map(cold))], &["- lz4, zstd: cold\n"]);
+}
+
+#[test]
 fn the_page_draws_each_system_and_takes_no_markup_from_its_input() {
     let mut tiny = contest("tiny", Metric::MibPerS, &[&[0.0], &[5.0]]);
     tiny.workload.name = "<b>&".into();
