@@ -9,6 +9,8 @@ mod connection;
 mod controller;
 mod coordinator;
 mod disks;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzzing;
 mod group;
 mod logging;
 mod metrics;

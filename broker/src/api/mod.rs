@@ -96,6 +96,13 @@ macro_rules! plain_apis {
             $((messages::$module::$request::KEY, messages::$module::$request::VERSIONS),)*
         ];
 
+        #[cfg(any(test, feature = "fuzz"))]
+        pub(crate) const CODECS: &[crate::fuzzing::Codec] = &[
+            crate::fuzzing::Codec::of::<ProduceRequest>(),
+            crate::fuzzing::Codec::of::<FetchRequest>(),
+            $(crate::fuzzing::Codec::of::<messages::$module::$request>(),)*
+        ];
+
         async fn answer_plain(call: &Call<'_>, header: &RequestHeader, body: Bytes, out: &mut Encoder) -> Result<(), Closed> {
             match header.api_key {
                 $(messages::$module::$request::KEY => {

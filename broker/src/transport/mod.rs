@@ -12,6 +12,8 @@ use std::sync::{Arc, atomic::AtomicI64};
 use corelane_quorum::Image;
 
 use self::certificates::Certificates;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) use self::tls::fuzzing::TARGET as FUZZ_TARGET;
 pub(crate) use self::tls::{client_config, server_name};
 pub(crate) use self::{
     certificates::CertificateError,

@@ -7,6 +7,8 @@
 mod admit;
 mod credentials;
 mod dialling;
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzzing;
 mod gate;
 mod jaas;
 mod login;
@@ -22,6 +24,8 @@ use std::fmt;
 
 use corelane_quorum::scram::ScramHash;
 
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) use self::fuzzing::TARGET as FUZZ_TARGET;
 pub(crate) use self::{
     admit::{Answer, Door},
     credentials::{Credentials, LOGIN_HANDLERS, TOKEN_RETRIEVERS},

@@ -3,6 +3,8 @@
 mod cipher;
 mod context;
 mod der;
+#[cfg(any(test, feature = "fuzz"))]
+pub(super) mod fuzzing;
 mod handshake;
 mod keys;
 mod listener;

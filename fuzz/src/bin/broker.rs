@@ -1,0 +1,3 @@
+#![no_main]
+
+corelane_fuzz::engine!(corelane::fuzzing::TARGETS);
