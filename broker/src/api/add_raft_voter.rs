@@ -26,8 +26,14 @@ pub(super) async fn answer(
         let AddRaftVoterRequest { cluster_id, voter_id, voter_directory_id, listeners, .. } =
             &request;
         let id = checked_voter(io, controller, cluster_id, *voter_id, *voter_directory_id).await?;
-        let Some(Listener { name, host, port }) = listeners.first() else {
-            return Err(Refusal::new(ErrorCode::INVALID_REQUEST, "The voter needs a listener."));
+        let quorum = controller.describe_quorum(io).await?;
+        let mut leaders = quorum.nodes.iter().filter(|node| node.member.id.node == quorum.leader);
+        let used = leaders.find_map(|node| node.member.endpoints.first());
+        let used = used.map_or("", |endpoint| endpoint.name.as_str());
+        let listener = listeners.iter().find(|listener| listener.name.eq_ignore_ascii_case(used));
+        let Some(Listener { name, host, port }) = listener else {
+            let message = format!("The voter needs a listener named {used}, as the leader has.");
+            return Err(Refusal::new(ErrorCode::INVALID_REQUEST, message));
         };
         let endpoints =
             vec![Endpoint { name: name.to_string(), host: host.to_string(), port: *port }];

@@ -37,30 +37,24 @@ pub(super) async fn answer(
         });
         controller.reassign(io, moves.collect(), allow_replication_factor_change, timeout_ms).await
     };
-    let mut response = AlterPartitionReassignmentsResponse {
-        allow_replication_factor_change,
-        error_message: None,
-        ..Default::default()
-    };
-    match reassign.await {
+    let mut response = AlterPartitionReassignmentsResponse::default();
+    let mut outcomes: Box<dyn Iterator<Item = _>> = match reassign.await {
         Ok(results) => {
-            let mut results = results.into_iter();
-            response.responses.extend(topics.iter().map(|topic| {
-                let partitions =
-                    topic.partitions.iter().zip(&mut results).map(|(asked, result)| {
-                        let (error_code, error_message) = code_and_message(result);
-                        let partition_index = asked.partition_index;
-                        ReassignablePartitionResponse { partition_index, error_code, error_message }
-                    });
-                ReassignableTopicResponse {
-                    name: topic.name.clone(),
-                    partitions: partitions.collect(),
-                }
-            }));
+            response.allow_replication_factor_change = allow_replication_factor_change;
+            response.error_message = None;
+            Box::new(results.into_iter().map(code_and_message))
         }
         Err(refusal) => {
-            (response.error_code, response.error_message) = code_and_message(Err(refusal))
+            (response.error_code, response.error_message) = code_and_message(Err(refusal));
+            Box::new(std::iter::repeat((response.error_code, None)))
         }
-    }
+    };
+    response.responses.extend(topics.iter().map(|topic| {
+        let partitions = topic.partitions.iter().zip(&mut outcomes).map(|(asked, outcome)| {
+            let (partition_index, (error_code, error_message)) = (asked.partition_index, outcome);
+            ReassignablePartitionResponse { partition_index, error_code, error_message }
+        });
+        ReassignableTopicResponse { name: topic.name.clone(), partitions: partitions.collect() }
+    }));
     response
 }

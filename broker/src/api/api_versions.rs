@@ -26,10 +26,12 @@ const FEATURES: [(&str, i16); 5] = [
 ];
 
 pub(super) async fn handle(call: &Call<'_>, request: ApiVersionsRequest) -> ApiVersionsResponse {
-    ApiVersionsResponse {
-        finalized_features_epoch: call.shard.with_view(|view| view.image.version() as i64),
-        ..list(SERVED, &request, call.version)
+    let mut response = list(SERVED, &request, call.version);
+    if response.error_code == ErrorCode::NONE {
+        response.finalized_features_epoch =
+            call.shard.with_view(|view| view.image.version() as i64);
     }
+    response
 }
 
 pub(super) fn list(

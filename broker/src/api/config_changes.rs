@@ -11,7 +11,7 @@ use corelane_storage::Disk;
 
 use super::{
     Call,
-    config_resources::{Target, invalid, target},
+    config_resources::{LOGGERS, TOPIC, Target, invalid, target},
     repeats::split_repeats,
 };
 use crate::{
@@ -87,8 +87,14 @@ fn prepare(
     asked: &Asked,
     validate_only: bool,
 ) -> Result<Option<SettingsChange>, Refusal> {
-    let target = target(call, Operation::AlterConfigs, asked.kind, &asked.name)?;
     check_shape(&asked.edits)?;
+    if asked.kind == LOGGERS && asked.replaces_all {
+        return Err(invalid("Log levels are changed with IncrementalAlterConfigs."));
+    }
+    let target = target(call, Operation::AlterConfigs, asked.kind, &asked.name)?;
+    if asked.kind == TOPIC && asked.name.is_empty() {
+        return Err(invalid("Name a topic; the brokers hold the defaults."));
+    }
     let Target::Stored(resource) = target else {
         return change_log_levels(asked, validate_only).map(|()| None);
     };
@@ -97,8 +103,12 @@ fn prepare(
     let edits = edits.collect::<Result<_, Refusal>>()?;
     let change = SettingsChange { resource, replaces_all: asked.replaces_all, edits };
     if let Resource::Other(owner @ (Owner::AllBrokers | Owner::Broker(_))) = &change.resource {
-        // Kafka too calls a broker's bad setting an invalid request.
-        call.config.check_change(&call.image(), owner, &change).map_err(invalid)?;
+        // Kafka too calls a broker's bad setting an invalid request, but for one.
+        call.config.check_change(&call.image(), owner, &change).map_err(|why| {
+            let is_misplaced = matches!(owner, Owner::Broker(_))
+                && change.edits.iter().any(|(key, _)| key == "min.insync.replicas");
+            if is_misplaced { Refusal::new(ErrorCode::INVALID_CONFIG, why) } else { invalid(why) }
+        })?;
     }
     Ok(Some(change))
 }
@@ -113,8 +123,7 @@ fn check_shape(edits: &[AskedEdit]) -> Result<(), Refusal> {
         let problem = match *operation {
             _ if !seen.insert(key) => "is named more than once",
             SET | APPEND | SUBTRACT if value.is_none() => "needs a value",
-            SET | DELETE | APPEND | SUBTRACT => continue,
-            _ => "has an unknown operation",
+            _ => continue,
         };
         return Err(invalid(format!("{} {problem}.", key.escape_debug())));
     }
@@ -133,16 +142,14 @@ fn read(call: &Call<'_>, resource: &Resource, edit: &AskedEdit) -> Result<Edit, 
         DELETE => Edit::Delete,
         APPEND => Edit::Append { items, inherited: inherited()? },
         SUBTRACT => Edit::Subtract { items, inherited: inherited()? },
-        _ => Edit::Set(items),
+        SET => Edit::Set(items),
+        _ => return Err(invalid(format!("{} has an unknown operation.", edit.key.escape_debug()))),
     })
 }
 
 fn change_log_levels(asked: &Asked, validate_only: bool) -> Result<(), Refusal> {
-    if asked.replaces_all || asked.edits.iter().any(|edit| !matches!(edit.operation, SET | DELETE))
-    {
-        return Err(invalid(
-            "A log level can only be set or deleted, with IncrementalAlterConfigs.",
-        ));
+    if asked.edits.iter().any(|edit| !matches!(edit.operation, SET | DELETE)) {
+        return Err(invalid("A log level can only be set or deleted."));
     }
     let levels = asked.edits.iter();
     let levels =

@@ -15,6 +15,8 @@ pub(super) const LOGGERS: i8 = 8;
 pub(super) const CLIENT_METRICS: i8 = 16;
 pub(super) const GROUP: i8 = 32;
 
+pub(super) const KINDS: [i8; 5] = [GROUP, CLIENT_METRICS, LOGGERS, BROKER, TOPIC];
+
 pub(super) enum Target {
     Stored(Resource),
     /// The log levels of this process.
@@ -28,6 +30,7 @@ pub(super) fn target(
     kind: i8,
     name: &str,
 ) -> Result<Target, Refusal> {
+    check_kind(kind)?;
     let guarded = match kind {
         TOPIC => security::Resource::Topic(name),
         GROUP => security::Resource::Group(name),
@@ -46,9 +49,13 @@ pub(super) fn target(
         }
         BROKER => other(Owner::Broker(me)),
         LOGGERS => Ok(Target::Loggers),
-        CLIENT_METRICS => Err(invalid("Corelane collects no metrics from clients.")),
-        _ => Err(invalid(format!("Resource type {kind} has no settings."))),
+        _ => Err(invalid("Corelane collects no metrics from clients.")),
     }
+}
+
+pub(super) fn check_kind(kind: i8) -> Result<(), Refusal> {
+    let unknown = || invalid(format!("Resource type {kind} has no settings."));
+    KINDS.contains(&kind).then_some(()).ok_or_else(unknown)
 }
 
 pub(super) fn invalid(message: impl Into<String>) -> Refusal {

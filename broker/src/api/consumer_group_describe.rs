@@ -16,6 +16,9 @@ pub(super) async fn handle(
     .await;
     let groups = found.into_iter().map(|(group_id, found)| {
         let group = match found {
+            Ok(_) if group_id.is_empty() => {
+                DescribedGroup { error_code: ErrorCode::INVALID_GROUP_ID, ..Default::default() }
+            }
             Ok(Ok(group)) if !may_see_topics(call, &group) => DescribedGroup {
                 error_code: ErrorCode::TOPIC_AUTHORIZATION_FAILED,
                 error_message: Some("This needs Describe on each of the group's topics.".into()),

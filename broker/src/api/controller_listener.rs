@@ -8,7 +8,7 @@ use corelane_protocol::{
     messages::{self, api_versions::ApiVersionsRequest},
 };
 
-use super::{api_versions, decode};
+use super::{api_versions, decode, describe_cluster};
 use crate::{connection::Closed, controller::ControllerClient, platform::Io, security::Access};
 
 macro_rules! controller_apis {
@@ -29,6 +29,10 @@ macro_rules! controller_apis {
             let (id, version) = (header.correlation_id, header.api_version);
             match header.api_key {
                 ApiKey::API_VERSIONS => answer_api_versions(header, body, out)?,
+                ApiKey::DESCRIBE_CLUSTER if version == 0 => {
+                    let response = describe_cluster::answer_version_0(io, controller, access, decode(header, body)?).await;
+                    frame::encode_response::<messages::describe_cluster::DescribeClusterRequest>(out, id, version, &response);
+                }
                 $(messages::$module::$request::KEY => {
                     let response = super::$module::answer(io, controller, access, decode(header, body)?).await;
                     frame::encode_response::<messages::$module::$request>(out, id, version, &response);

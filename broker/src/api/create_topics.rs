@@ -98,8 +98,9 @@ fn succeeded(
     }
     let settings = TopicConfig::describe(&call.shard.config(), &overrides).into_iter();
     let configs = settings.map(|setting| CreatableTopicConfigs {
+        // Kafka gives these back as they were written.
+        value: overrides.get(&*setting.name).cloned().or(setting.value).map(Str::from),
         name: setting.name,
-        value: setting.value.map(Str::from),
         read_only: setting.read_only,
         config_source: setting.source as i8,
         is_sensitive: setting.sensitive,

@@ -73,6 +73,20 @@ pub(super) async fn answer(
     response
 }
 
+/// It has neither endpoint types nor their error codes.
+pub(super) async fn answer_version_0(
+    io: &Io,
+    controller: &ControllerClient,
+    access: Access<'_>,
+    request: DescribeClusterRequest,
+) -> DescribeClusterResponse {
+    let mut response = answer(io, controller, access, request).await;
+    if response.error_code == ErrorCode::MISMATCHED_ENDPOINT_TYPE {
+        response.error_code = ErrorCode::INVALID_REQUEST;
+    }
+    response
+}
+
 fn unsupported(endpoint_type: i8) -> DescribeClusterResponse {
     failed(
         ErrorCode::UNSUPPORTED_ENDPOINT_TYPE,

@@ -12,7 +12,7 @@ use corelane_storage::Disk;
 
 use super::{
     Call,
-    config_resources::{Target, target},
+    config_resources::{Target, check_kind, target},
 };
 use crate::{
     config::{Config, DescribedSetting, GroupConfig, TopicConfig},
@@ -29,9 +29,12 @@ pub(super) async fn handle(
 ) -> DescribeConfigsResponse {
     let (image, config) = (call.image(), call.shard.config());
     let mut results = Vec::new();
+    // As in Kafka, one unknown type fails them all.
+    let are_known = request.resources.iter().try_for_each(|it| check_kind(it.resource_type));
     for resource in merge_repeats(std::mem::take(&mut request.resources)) {
         let (kind, name) = (resource.resource_type, &resource.resource_name);
-        let settings = target(call, Operation::DescribeConfigs, kind, name)
+        let settings = (are_known.clone())
+            .and_then(|()| target(call, Operation::DescribeConfigs, kind, name))
             .and_then(|target| settings_of(&config, &image, &target));
         let DescribeConfigsResource { resource_type, resource_name, configuration_keys } = resource;
         let mut result =

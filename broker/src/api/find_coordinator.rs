@@ -10,8 +10,9 @@ use crate::{
 };
 
 const FIRST_WITH_MANY_KEYS: i16 = 4;
-/// For each key type: groups, transactions and share groups.
-const TOPICS: [&str; 3] = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
+/// For each key type: groups and transactions.
+const TOPICS: [&str; 2] = ["__consumer_offsets", "__transaction_state"];
+const FIRST_WITH_SHARE_KEYS: i16 = 6;
 
 pub(super) async fn handle(
     call: &Call<'_>,
@@ -58,7 +59,9 @@ fn check_key(call: &Call<'_>, key_type: i8, key: &str) -> Result<(), ErrorCode> 
     match key_type {
         0 => call.check(Operation::Describe, Resource::Group(key)),
         1 => call.check(Operation::Describe, Resource::TransactionalId(key)),
-        2 => call.check(Operation::ClusterAction, Resource::Cluster),
+        2 if call.version >= FIRST_WITH_SHARE_KEYS => {
+            call.check(Operation::ClusterAction, Resource::Cluster)
+        }
         _ => Ok(()),
     }
 }
@@ -67,9 +70,10 @@ fn check_key(call: &Call<'_>, key_type: i8, key: &str) -> Result<(), ErrorCode> 
 async fn topic_for(call: &Call<'_>, key_type: i8) -> Result<&'static str, Refusal> {
     let unavailable = |why| Refusal::new(ErrorCode::COORDINATOR_NOT_AVAILABLE, why);
     let name = usize::try_from(key_type).ok().and_then(|key_type| TOPICS.get(key_type));
-    let name = name.ok_or_else(|| Refusal::new(ErrorCode::INVALID_REQUEST, "Unknown key type."))?;
-    let topic = InternalTopic::named(name, call.config)
-        .ok_or_else(|| unavailable("Corelane has no such coordinator yet.".into()))?;
+    let topic = name.and_then(|name| InternalTopic::named(name, call.config)).ok_or_else(|| {
+        Refusal::new(ErrorCode::INVALID_REQUEST, "Only groups and transactions have coordinators.")
+    })?;
+    let name = topic.name;
     if call.shard.with_view(|view| view.topic_named(name).is_err()) {
         topic.create(call.shard).await.map_err(unavailable)?;
     }

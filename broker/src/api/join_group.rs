@@ -8,6 +8,8 @@ use crate::{
     security::Operation,
 };
 
+const FIRST_WITH_NULL_PROTOCOL: i16 = 7;
+
 pub(super) async fn handle(call: &Call<'_>, request: JoinGroupRequest) -> JoinGroupResponse {
     let member_id = Str::from(&*request.member_id);
     let joined = async {
@@ -15,11 +17,18 @@ pub(super) async fn handle(call: &Call<'_>, request: JoinGroupRequest) -> JoinGr
         let join = Join::new(request, call.version, call.client())?;
         ask_and_wait(call, route, |groups, step, ticket| groups.join(join, ticket, step)).await
     };
-    match joined.await {
+    let mut response = match joined.await {
         Ok(Answer::Join(response)) => response,
+        Err(error_code @ ErrorCode::GROUP_AUTHORIZATION_FAILED) => {
+            JoinGroupResponse { error_code, ..Default::default() }
+        }
         other => {
             let error_code = other.err().unwrap_or(ErrorCode::UNKNOWN_SERVER_ERROR);
             JoinGroupResponse { error_code, member_id, ..Default::default() }
         }
+    };
+    if call.version >= FIRST_WITH_NULL_PROTOCOL {
+        response.protocol_name.take_if(|name| name.is_empty());
     }
+    response
 }

@@ -5,11 +5,9 @@ use corelane_quorum::{Image, settings::Owner};
 
 use super::{
     Call,
-    config_resources::{BROKER, CLIENT_METRICS, GROUP, LOGGERS, TOPIC},
+    config_resources::{BROKER, CLIENT_METRICS, GROUP, KINDS, LOGGERS, TOPIC},
 };
 use crate::security::{Operation, Resource};
-
-const KINDS: [i8; 5] = [GROUP, CLIENT_METRICS, LOGGERS, BROKER, TOPIC];
 
 pub(super) async fn handle(
     call: &Call<'_>,

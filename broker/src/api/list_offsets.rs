@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Call,
-    routing::{READ_COMMITTED, optional_epoch},
+    routing::{is_read_committed, optional_epoch},
 };
 use crate::{
     partition::{OffsetQuery, QueryTarget},
@@ -49,7 +49,7 @@ pub(super) async fn handle(call: &Call<'_>, request: ListOffsetsRequest) -> List
                 OffsetQuery {
                     target,
                     leader_epoch: optional_epoch(partition.current_leader_epoch),
-                    is_read_committed: request.isolation_level == READ_COMMITTED,
+                    is_read_committed: is_read_committed(request.isolation_level)?,
                 },
             ))
         });

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{cluster_view::wire_ids, outcome::code_and_message};
 use corelane_protocol::messages::list_partition_reassignments::*;
+use corelane_quorum::Refusal;
 
 use super::Call;
 use crate::{
@@ -29,9 +30,9 @@ pub(super) async fn answer(
         access.require(Operation::Describe, Resource::Cluster)?;
         controller.reassignments(io, request.timeout_ms).await
     };
-    let (ongoing, outcome) = match list.await {
-        Ok(ongoing) => (ongoing, Ok(())),
-        Err(refusal) => (Vec::new(), Err(refusal)),
+    let ongoing = match list.await {
+        Ok(ongoing) => ongoing,
+        Err(refusal) => return refused(request, refusal),
     };
     let wanted: Option<BTreeSet<(&str, i32)>> = request.topics.as_ref().map(|topics| {
         let each = topics
@@ -53,7 +54,25 @@ pub(super) async fn answer(
     let topics = by_topic
         .into_iter()
         .map(|(name, partitions)| OngoingTopicReassignment { name: name.into(), partitions });
-    let (error_code, error_message) = code_and_message(outcome);
+    ListPartitionReassignmentsResponse {
+        error_message: None,
+        topics: topics.collect(),
+        ..Default::default()
+    }
+}
+
+/// Names again what was asked for, without replicas.
+fn refused(
+    request: ListPartitionReassignmentsRequest,
+    refusal: Refusal,
+) -> ListPartitionReassignmentsResponse {
+    let blank =
+        |partition_index| OngoingPartitionReassignment { partition_index, ..Default::default() };
+    let topics = request.topics.into_iter().flatten().map(|asked| OngoingTopicReassignment {
+        name: asked.name,
+        partitions: asked.partition_indexes.into_iter().map(blank).collect(),
+    });
+    let (error_code, error_message) = code_and_message(Err(refusal));
     ListPartitionReassignmentsResponse {
         error_code,
         error_message,

@@ -7,8 +7,15 @@ use crate::{
     shard::{CoreId, TopicView},
 };
 
-/// An isolation level.
-pub(super) const READ_COMMITTED: i8 = 1;
+/// An unknown isolation level must not show what the client may have meant to hide. Kafka has no
+/// closer code for it.
+pub(super) fn is_read_committed(isolation_level: i8) -> Result<bool, ErrorCode> {
+    match isolation_level {
+        0 => Ok(false),
+        1 => Ok(true),
+        _ => Err(ErrorCode::UNKNOWN_SERVER_ERROR),
+    }
+}
 
 /// The wire spells "no epoch" as -1.
 pub(super) fn optional_epoch(raw: i32) -> Option<LeaderEpoch> {

@@ -53,7 +53,11 @@ pub(crate) fn changes_of(entry: &EntryData) -> Result<QuotaChange, Refusal> {
     let entity = entity_of(entry)?;
     let mut rates = BTreeMap::new();
     for op in &entry.ops {
-        let measure = measure_of(&op.key, &entity)?;
+        let measure = match measure_of(&op.key, &entity) {
+            // What cannot be set is removed already.
+            Err(_) if op.remove => continue,
+            measure => measure?,
+        };
         let rate = (!op.remove).then(|| rate_of(measure, op.value.0)).transpose()?;
         if rates.insert(measure, rate).is_some() {
             return Err(invalid(format!("{} is given twice.", op.key)));

@@ -13,6 +13,9 @@ use super::{
     values::{Assignment, Origin},
 };
 
+/// It tells whose credentials are worth having.
+const HIDDEN_BY_KAFKA: &str = "super.users";
+
 /// The numbers are the protocol's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(i8)]
@@ -69,6 +72,7 @@ impl DescribedSetting {
         let mut values = value.iter().chain(synonyms.iter().flat_map(|it| &it.value));
         // An issuer's address may hold a password or a key.
         let sensitive = setting.kind.is_secret()
+            || setting.name == HIDDEN_BY_KAFKA
             || (setting.name.ends_with(".url") && values.any(|url| url.contains(['@', '?'])));
         if sensitive {
             synonyms.iter_mut().for_each(|synonym| synonym.value = None);
@@ -104,9 +108,7 @@ impl Config {
     /// The broker's settings, by name. Keys that Corelane does not know are left out.
     pub(crate) fn describe(&self) -> Vec<DescribedSetting> {
         let rows = table::broker_settings().map(|setting| {
-            let mut synonyms = self.synonyms(&alternatives(setting));
-            let own = synonyms.iter().position(|synonym| synonym.name == setting.name);
-            synonyms.drain(..own.unwrap_or(synonyms.len()));
+            let synonyms = starting_at(setting.name, self.synonyms(&alternatives(setting)));
             DescribedSetting::new(
                 setting,
                 self.values.get(setting.name).map(String::from),
@@ -189,6 +191,11 @@ impl Config {
     }
 }
 
+/// As in Kafka, a key without any value has no synonyms, even if a coarser one stands in for it.
+fn starting_at(key: &str, synonyms: Vec<Synonym>) -> Vec<Synonym> {
+    synonyms.into_iter().skip_while(|synonym| synonym.name != key).collect()
+}
+
 fn source_of(origin: &Origin) -> SettingSource {
     match origin {
         Origin::ThisBroker => SettingSource::ThisBroker,
@@ -200,15 +207,12 @@ fn source_of(origin: &Origin) -> SettingSource {
 impl GroupConfig {
     pub(crate) fn describe(config: &Config, own: &Configs) -> Vec<DescribedSetting> {
         by_name(group::ROWS.iter().map(|(setting, broker_key)| {
-            let own = own.get(setting.name).map(|value| Synonym {
-                name: Str::from_static(setting.name),
-                value: setting.kind.normalize(value),
-                source: SettingSource::Group,
-            });
-            let inherited = table::broker_setting(broker_key).map(|row| config.synonyms(&[*row]));
-            let synonyms: Vec<_> = own.into_iter().chain(inherited.unwrap_or_default()).collect();
-            let value = synonyms.first().and_then(|synonym| synonym.value.clone());
-            DescribedSetting::new(setting, value, synonyms)
+            let (value, source) = match own.get(setting.name) {
+                Some(value) => (setting.kind.normalize(value), SettingSource::Group),
+                None => (config.values.get(broker_key).map(String::from), SettingSource::Default),
+            };
+            let name = Str::from_static(setting.name);
+            DescribedSetting::new(setting, value.clone(), vec![Synonym { name, value, source }])
         }))
     }
 }
@@ -234,7 +238,9 @@ impl TopicConfig {
                 source: SettingSource::Topic,
             });
             let broker_keys: Vec<_> = row.broker_keys().iter().map(|key| key.setting).collect();
-            let synonyms = own.into_iter().chain(config.synonyms(&broker_keys)).collect();
+            let main_key = broker_keys.first().map_or("", |key| key.name);
+            let inherited = starting_at(main_key, config.synonyms(&broker_keys));
+            let synonyms = own.into_iter().chain(inherited).collect();
             let value = topic::effective_value(config, row, overrides);
             DescribedSetting::new(&row.setting, Some(value), synonyms)
         });

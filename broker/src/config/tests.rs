@@ -275,8 +275,8 @@ fn a_description_gives_the_source_and_every_synonym_strongest_first() {
     };
     let hours = [("log.roll.hours", StaticBroker), ("log.roll.hours", Default)];
 
-    let own_then_hours = vec![("segment.ms", Topic), hours[0], hours[1]];
-    assert_eq!(summary(&topic, "segment.ms"), ("5".into(), Topic, own_then_hours));
+    assert_eq!(summary(&topic, "segment.ms"), ("5".into(), Topic, vec![("segment.ms", Topic)]));
+    assert_eq!(summary(&topic, "flush.ms").2, []);
     assert_eq!(summary(&topic, "retention.ms").1, StaticBroker);
     assert_eq!(summary(&topic, "segment.bytes").2, [("log.segment.bytes", Default)]);
     let broker = broker.describe();

@@ -5,6 +5,7 @@
 
 #![allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "this is the real world")]
 
+#[macro_use]
 mod harness;
 
 mod admin;
@@ -15,6 +16,7 @@ mod compression;
 mod configs;
 mod connections;
 mod coordinator;
+mod corners;
 mod disks;
 mod fetch;
 mod fetch_sessions;

@@ -24,7 +24,7 @@ pub(super) fn remove_voter(draft: &mut Draft, id: MemberId) -> Result<Reply, Ref
     members.retain(|member| member.id != id);
     if !members.iter().any(|member| member.votes) {
         let message = "This is the only voter. Add another one first.";
-        return Err(Refusal::new(ErrorCode::INVALID_REQUEST, message));
+        return Err(Refusal::new(ErrorCode::VOTER_NOT_FOUND, message));
     }
     Ok(set(draft, members))
 }

@@ -38,9 +38,12 @@ fn change_topic(
 ) -> Result<(), Refusal> {
     topic_name::check(name)?;
     let before = draft.image.clone();
-    let topic = before.topic_named(name).ok_or_else(|| unknown_topic(name))?;
-    let configs = within_limits(change.applied_to(&topic.configs))?;
+    let topic = before.topic_named(name);
+    // As in Kafka, a bad value is reported before a missing topic.
+    let configs = change.applied_to(topic.map_or(&Configs::new(), |topic| &topic.configs));
+    let configs = within_limits(configs)?;
     (context.check_topic_configs)(&configs).map_err(invalid)?;
+    let topic = topic.ok_or_else(|| unknown_topic(name))?;
     if configs != *topic.configs {
         draft.record(Record::TopicConfigs(record::TopicConfigs { id: topic.id, configs }));
         review_partitions(draft, &before, topic, context);

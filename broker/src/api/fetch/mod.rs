@@ -19,7 +19,7 @@ use self::session::Session;
 use super::{
     Call,
     leader_hint::LeaderHints,
-    routing::{OnlyCore, READ_COMMITTED, guard},
+    routing::{OnlyCore, guard, is_read_committed},
 };
 use crate::{
     partition::{FetchQuery, Fetched, Reader, Taken},
@@ -29,6 +29,7 @@ use crate::{
 
 const FIRST_WITH_STORAGE_ERROR: i16 = 6;
 const FIRST_WITH_FOLLOWER_READS: i16 = 11;
+const FIRST_WITH_TOPIC_IDS: i16 = 13;
 const FIRST_WITH_LEADER_HINTS: i16 = 16;
 
 /// A parked fetch does not notice that its client has gone, so its wait is limited.
@@ -46,6 +47,10 @@ pub(super) async fn handle(
     gap_fillers: &mut Vec<Fetched>,
 ) -> (FetchResponse, Option<CoreId>) {
     let shard = call.shard;
+    let is_read_committed = match is_read_committed(request.isolation_level) {
+        Ok(is_read_committed) => is_read_committed,
+        Err(error_code) => return (refuse(request, error_code, call.version), None),
+    };
     let mut session =
         match sessions.begin(&request, call.version, &shard.node.fetch_sessions, shard.io.random())
         {
@@ -66,7 +71,6 @@ pub(super) async fn handle(
         shard.io.now() + Duration::from_millis(request.max_wait_ms.max(0) as u64).min(longest_wait);
     // Replicas do not fetch through this API, so whoever claims to be one is not.
     let is_replica = request.replica_id >= 0 || request.replica_state.replica_id >= 0;
-    let is_read_committed = request.isolation_level == READ_COMMITTED;
     let rack = Some(Str::from(&*request.rack_id))
         .filter(|rack| !rack.is_empty() && call.config.reads_from_nearest_replica());
     let reader = Reader {
@@ -120,6 +124,29 @@ pub(super) async fn handle(
     };
     sessions.keep(session);
     (response, only_core.get())
+}
+
+/// Versions with topic names carry the error on each partition too.
+fn refuse(request: FetchRequest, error_code: ErrorCode, version: i16) -> FetchResponse {
+    let named = request.topics.into_iter().filter(|_| version < FIRST_WITH_TOPIC_IDS);
+    let responses = named.map(|asked| {
+        let partitions = asked.partitions.iter().map(|it| never_read(it.partition, error_code));
+        let partitions = partitions.collect();
+        FetchableTopicResponse { topic: asked.topic, partitions, ..Default::default() }
+    });
+    let (session_id, responses) = (request.session_id, responses.collect());
+    FetchResponse { error_code, session_id, responses, ..Default::default() }
+}
+
+/// Unlike an error from the partition itself, it has an empty list of aborted transactions.
+fn never_read(partition_index: i32, error_code: ErrorCode) -> PartitionData {
+    PartitionData {
+        partition_index,
+        error_code,
+        high_watermark: -1,
+        aborted_transactions: Some(Vec::new()),
+        ..Default::default()
+    }
 }
 
 fn route(
@@ -229,6 +256,11 @@ fn describe(
         Err(ErrorCode::KAFKA_STORAGE_ERROR) if version < FIRST_WITH_STORAGE_ERROR => {
             PartitionData { error_code: ErrorCode::NOT_LEADER_OR_FOLLOWER, ..blank }
         }
+        Err(
+            error_code @ (ErrorCode::TOPIC_AUTHORIZATION_FAILED
+            | ErrorCode::UNKNOWN_TOPIC_OR_PARTITION
+            | ErrorCode::UNKNOWN_TOPIC_ID),
+        ) => never_read(partition_index, *error_code),
         Err(error_code) => PartitionData { error_code: *error_code, ..blank },
     }
 }

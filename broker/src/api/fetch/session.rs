@@ -10,6 +10,7 @@ use corelane_protocol::{
 };
 use rustc_hash::FxHashMap;
 
+use super::FIRST_WITH_TOPIC_IDS;
 use crate::{
     api::routing::optional_epoch,
     partition::FetchQuery,
@@ -17,7 +18,6 @@ use crate::{
     shard::{FetchMemory, Share, TopicKey},
 };
 
-const FIRST_WITH_TOPIC_IDS: i16 = 13;
 const EPOCH_TO_OPEN: i32 = 0;
 const EPOCH_WITHOUT_SESSION: i32 = -1;
 /// Only a proxy has use for more than one.
@@ -164,8 +164,9 @@ impl Session {
                 let query = FetchQuery {
                     offset: Offset(wanted.fetch_offset),
                     max_bytes: wanted.partition_max_bytes.max(0) as usize,
-                    leader_epoch: optional_epoch(wanted.current_leader_epoch),
-                    last_fetched_epoch: optional_epoch(wanted.last_fetched_epoch),
+                    // Only a fetch takes every negative epoch for none.
+                    leader_epoch: optional_epoch(wanted.current_leader_epoch.max(-1)),
+                    last_fetched_epoch: optional_epoch(wanted.last_fetched_epoch.max(-1)),
                 };
                 self.last_turn += 1;
                 let turn =

@@ -257,7 +257,8 @@ impl Pending for PendingProduce<'_> {
                 Err(Closed::UnacknowledgedFailure)
             };
         }
-        let responses = self.topics.into_iter().map(|topic| {
+        let topics = self.topics.into_iter().filter(|topic| !topic.partition_data.is_empty());
+        let responses = topics.map(|topic| {
             let partitions = topic.partition_data.iter().zip(&mut outcomes);
             let partition_responses = partitions
                 .map(|(partition, outcome)| describe(partition.index, outcome, self.version));

@@ -226,14 +226,13 @@ impl Classic {
 
     pub fn describe(&self) -> DescribedGroup {
         let is_stable = self.phase == Phase::Stable;
-        let if_stable = |bytes: Bytes| if is_stable { bytes } else { Bytes::new() };
         let members = self.members.iter().map(|(id, member)| DescribedGroupMember {
             member_id: id.clone(),
             group_instance_id: member.instance_id.clone(),
             client_id: member.client.id.clone(),
             client_host: member.client.host.clone(),
-            member_metadata: if_stable(self.chosen_metadata(member)),
-            member_assignment: if_stable(member.assignment.clone()),
+            member_metadata: if is_stable { self.chosen_metadata(member) } else { Bytes::new() },
+            member_assignment: member.assignment.clone(),
         });
         DescribedGroup {
             group_state: Str::from_static(self.state_name()),

@@ -87,7 +87,8 @@ fn a_change_that_cannot_work_is_refused_with_what_to_do_instead() {
             ((BROKER, "8"), LIMIT, "1", "This is broker 7"),
         ] {
             let (code, message) = client.try_edit(resource, &[(SET, key, value)]);
-            assert_eq!(code, INVALID_REQUEST, "{key}");
+            let is_misplaced = key == "min.insync.replicas";
+            assert_eq!(code, if is_misplaced { INVALID_CONFIG } else { INVALID_REQUEST }, "{key}");
             assert_mentions(&message, &[advice]);
         }
         assert!(client.settings_of(ALL_BROKERS).is_empty());

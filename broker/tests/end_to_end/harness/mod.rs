@@ -1,5 +1,14 @@
 //! Starts nodes and talks to them.
 
+/// A message with these fields, and defaults for the rest.
+macro_rules! message {
+    ($($type:ident)::+ { $($field:ident: $value:expr),* $(,)? }) => {{
+        let mut message = $($type)::+::default();
+        $(message.$field = $value;)*
+        message
+    }};
+}
+
 mod admin;
 mod batch;
 mod client;

@@ -124,7 +124,9 @@ fn settings(topic: &Topic) -> Vec<Row> {
             row(2, message!(AlterConfigsRequest { resources: vec![replaced] }), |it| {
                 it.responses[0].error_code
             })
-            .needs(ALTER_CONFIGS, on),
+            .needs(ALTER_CONFIGS, on)
+            // This would remove the `min.insync.replicas` that Kafka stores for all brokers.
+            .gets(if kind == 4 && against_kafka() { INVALID_CONFIG } else { NONE }),
             row(1, message!(IncrementalAlterConfigsRequest { resources: vec![changed] }), |it| {
                 it.responses[0].error_code
             })

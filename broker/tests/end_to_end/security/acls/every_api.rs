@@ -12,8 +12,6 @@ use crate::harness::*;
 
 /// In place of an error code, where a listing leaves out what it was searched for.
 pub const HIDDEN: i16 = -100;
-const DENIALS: [i16; 5] =
-    [TOPIC_DENIED, GROUP_DENIED, CLUSTER_DENIED, TRANSACTIONAL_ID_AUTHORIZATION_FAILED, HIDDEN];
 
 type Exchange = Box<dyn Fn(&mut Client) -> io::Result<i16>>;
 
@@ -102,12 +100,7 @@ impl Trial<'_> {
     fn expect(&mut self, row: &Row, rights: &[(i8, On)], expected: i16) {
         self.admin.set_acls(rights.iter().map(|(operation, on)| allow(self.user, *operation, on)));
         let got = (row.send)(&mut (self.connect)());
-        // Once a request is allowed, Kafka may have other reasons to refuse it.
-        let fits = |got: &i16| {
-            *got == expected
-                || against_kafka() && !DENIALS.contains(got) && !DENIALS.contains(&expected)
-        };
-        if !got.as_ref().is_ok_and(fits) {
+        if got.as_ref().ok() != Some(&expected) {
             let (api, version) = (ApiKey::try_from(row.key).unwrap(), row.version);
             self.faults.push(format!("{api:?} v{version}, {rights:?}: {got:?}, not {expected}"));
         }
