@@ -1,6 +1,7 @@
-use std::collections::BTreeMap;
-
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use corelane_protocol::{BrokerId, batch::Compression};
 
