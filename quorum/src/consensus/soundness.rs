@@ -59,7 +59,7 @@ impl Stored {
 
 impl Node {
     pub(super) fn check_message(&self, message: &eraftpb::Message) -> Result<(), FormatError> {
-        let &eraftpb::Message { from, to, term, index, log_term, commit, .. } = message;
+        let &eraftpb::Message { from, to, term, index, log_term, .. } = message;
         require(from != raft::INVALID_ID && from != to, "it has no valid sender")?;
         let is_in_range = term > 0 && term.max(index).max(message.reject_hint) < MAX_COUNT;
         require(is_in_range, "an index or a term is out of range")?;
@@ -74,11 +74,6 @@ impl Node {
                 let snapshot = message.get_snapshot().get_metadata();
                 require((1..=term).contains(&snapshot.term), "its snapshot is of another term")
             }
-            MessageType::MsgHeartbeat if term >= self.term() => require(
-                commit <= last_index,
-                "it counts on entries that this node's metadata log lacks; if that was restored \
-                 from a backup, restart the active controller",
-            ),
             MessageType::MsgAppendResponse if term == self.term() && self.leads() => {
                 require(index <= last_index, "it answers entries that were never sent")
             }
@@ -142,14 +137,15 @@ mod tests {
             Node::new(member(0).id, founded(), 1).unwrap().step(Message::from_raft(message))
         };
         assert_eq!(step(|it| it.entries.push(entry(2, 2).into())), Ok(()));
-        let changes: [fn(&mut eraftpb::Message); 7] = [
+        // A member that was restored from a backup gets these.
+        assert_eq!(step(|it| (it.msg_type, it.commit) = (MessageType::MsgHeartbeat, 2)), Ok(()));
+        let changes: [fn(&mut eraftpb::Message); 6] = [
             |it| it.entries.push(entry(5, 2).into()),
             |it| it.entries.push(entry(1, 2).into()),
             |it| (it.index, it.log_term, it.commit) = (9, 0, 9),
             |it| it.term = u64::MAX,
             |it| it.from = it.to,
             |it| (it.msg_type, it.term) = (MessageType::MsgRequestVote, 0),
-            |it| (it.msg_type, it.commit) = (MessageType::MsgHeartbeat, 2),
         ];
         for (nth, change) in changes.into_iter().enumerate() {
             assert!(step(change).is_err(), "change {nth}");
