@@ -102,6 +102,9 @@ impl Partition {
         self.with(|state| {
             if self.store.state() == DirState::Failed {
                 self.fail(state);
+            } else if !self.store.state().is_usable() {
+                // Answers leave in order, so a write that hangs would hold up other folders' too.
+                state.fail_waiters(ErrorCode::KAFKA_STORAGE_ERROR);
             }
             let condition = match state.health {
                 Health::Failed => ReplicaCondition::Failed,

@@ -45,7 +45,7 @@ impl Partition {
                 (state.lacks_room || !records.is_empty()) && !self.has_room_to_follow();
             let status = match state.health {
                 Health::CannotWrite | Health::Failed => Status::Broken,
-                _ if state.lacks_room => Status::Broken,
+                _ if state.lacks_room || !self.store.state().is_usable() => Status::Broken,
                 _ if state.is_switching => Status::NotReady,
                 Health::Good if is_current && state.leadership.is_none() && !state.is_repairing => {
                     self.carry_out(state, push.order, records)
