@@ -19,7 +19,10 @@ impl EpochHistory {
     /// Notes that `epoch` holds `offset`. An epoch that never got a record is forgotten.
     pub(crate) fn observe(&mut self, epoch: LeaderEpoch, offset: Offset) {
         if self.latest() != Some(epoch) {
-            self.starts.retain(|(earlier, start)| *earlier < epoch && *start < offset);
+            self.starts.retain(|(known, start)| *known <= epoch && *start < offset);
+        }
+        // The epoch before a forgotten one may go on, and then keeps its start.
+        if self.latest() != Some(epoch) {
             self.starts.push((epoch, offset));
         }
     }
@@ -96,6 +99,15 @@ mod tests {
         assert_eq!(end_of(6), Some((4, 20)));
         assert_eq!(end_of(7), Some((7, 25)));
         assert_eq!(end_of(8), None);
+    }
+
+    /// A replica is elected, writes nothing, and then gets more of the epoch before from the next
+    /// leader. A later start would let it accept a follower's stray records of epoch 1 as its own.
+    #[test]
+    fn an_epoch_that_goes_on_after_an_empty_one_keeps_its_start() {
+        let resumed = history(&[(1, 0), (2, 10), (3, 20), (2, 20), (4, 25)]);
+        assert_eq!(resumed, history(&[(1, 0), (2, 10), (4, 25)]));
+        assert_eq!(resumed.end_of(LeaderEpoch(1), Offset(30)), Some((LeaderEpoch(1), Offset(10))));
     }
 
     #[test]
