@@ -11,6 +11,7 @@ use super::finding::Finding;
 use super::node::{Lab, MIB, NO_CHECKPOINTS, Node};
 use super::topic::{FETCH_VERSION, Shape, Topic, encode};
 use crate::cluster::Connection;
+use crate::progress;
 
 const OVERLOAD: f64 = 10.0;
 const OVERLOAD_SECONDS: f64 = 3.0;
@@ -103,6 +104,7 @@ fn try_case(lab: &Lab<'_>, case: &Case) -> Result<Vec<Finding>> {
         None => flood(lab, case, &node, &mut topic)?,
     };
     let peak_mib = node.peak_mib()?;
+    progress::note(format_args!("{}: {peak_mib:.0} MiB at the peak", case.name));
     node.kill()?;
     node.start_again()?;
     topic.read_back(&node)?;
