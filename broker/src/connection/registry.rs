@@ -35,7 +35,7 @@ pub(super) struct Activity {
     socket: Socket,
     pub(super) last_progress: Cell<Instant>,
     pub(super) inside_frame_since: Cell<Option<Instant>>,
-    /// Whether the replies that are being sent count against the core's memory.
+    /// Whether some of the core's memory is held until the client reads its replies.
     pub(super) holds_replies: Cell<bool>,
 }
 
@@ -99,7 +99,8 @@ impl Connections {
             };
             shard.io.sleep((max_idle / 4).clamp(Duration::from_millis(10), longest)).await;
             let is_memory_short = connections.memory.available() < connections.memory.total() / 3;
-            let are_replies_short = is_memory_short || connections.replies.is_short();
+            let are_replies_short =
+                connections.memory.has_waiters() || connections.replies.is_short();
             let mut open = connections.open.borrow_mut();
             open.retain(|activity| {
                 let Some(activity) = activity.upgrade() else { return false };

@@ -4,6 +4,7 @@ use std::{collections::VecDeque, future::poll_fn, pin::pin, task::Poll};
 
 use bytes::Bytes;
 use corelane_protocol::Encoder;
+use futures_lite::future;
 
 use super::{Closed, registry::Activity, reply_memory::ReplyMemory};
 use crate::{
@@ -79,9 +80,18 @@ impl<'a, P: Pending> Replies<'a, P> {
                     }
                     (Poll::Pending, None) => Poll::Pending,
                 });
-            match finished.await {
-                Some(result) => return Ok(result),
-                None => self.send_finished().await?,
+            if let Some(result) = finished.await {
+                return Ok(result);
+            }
+            let (activity, is_client) = (self.activity, self.memory.is_some());
+            let meanwhile = async {
+                let result = work.as_mut().await;
+                // A frame and its memory now wait for the client to read.
+                activity.holds_replies.set(is_client);
+                result
+            };
+            if let Some(result) = alongside(self.send_finished(), meanwhile).await? {
+                return Ok(result);
             }
         }
     }
@@ -158,5 +168,41 @@ impl<'a, P: Pending> Replies<'a, P> {
         }
         self.activity.holds_replies.set(false);
         Ok(())
+    }
+}
+
+/// Ends with `sending`, and gives the result of `work` if that has come by then. `work` may be first
+/// in line for memory, so a client that does not read would otherwise hold up all the others.
+async fn alongside<T>(
+    sending: impl Future<Output = Result<(), Closed>>,
+    work: impl Future<Output = T>,
+) -> Result<Option<T>, Closed> {
+    let mut result = None;
+    let working = async {
+        result = Some(work.await);
+        future::pending::<Result<(), Closed>>().await
+    };
+    future::or(sending, working).await?;
+    Ok(result)
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+    use crate::platform::sync::Semaphore;
+
+    #[test]
+    fn a_send_that_never_ends_does_not_block_the_line_for_memory() {
+        let memory = Semaphore::new(10);
+        let all = memory.try_acquire(10);
+        let mut stuck = pin!(alongside(future::pending(), memory.acquire(1)));
+        assert!(stuck.as_mut().now_or_never().is_none() && memory.has_waiters());
+
+        drop(all);
+        assert!(stuck.as_mut().now_or_never().is_none());
+
+        assert!(memory.try_acquire(9).is_some());
     }
 }
