@@ -19,7 +19,7 @@ use crate::perf_tools::PerfTools;
 use crate::rounds::{AFTERMATH, Meter, Rounds};
 use crate::usage::Processes;
 use crate::workload::{Compression, Driver, Kind, Workload};
-use crate::{interrupt, progress};
+use crate::{interrupt, progress, segments};
 
 pub const MIB: f64 = (1 << 20) as f64;
 pub const GIB: u64 = 1 << 30;
@@ -265,7 +265,11 @@ impl<'a> Run<'a> {
         if self.workload.has_live_consumer() {
             topic.load.read_and_check()?;
         }
-        let cpu = meter.finish()?;
+        // A broker that gathers batches in a journal has yet to pay for writing the last of them.
+        let due_bytes = topic.stored_bytes.saturating_sub(self.stored_bytes(&topic.load) / 100);
+        let data_dirs = &self.subject.data_dirs;
+        let cpu =
+            meter.finish_after(|| segments::wait_for_bytes(data_dirs, topic.name(), due_bytes))?;
 
         let tally = topic.load.take_tally();
         let traffic = if is_fetch { &tally.fetched } else { &tally.produced };

@@ -61,7 +61,13 @@ impl<'a> Meter<'a> {
 
     /// Waits for the work that the brokers put off, and counts that too.
     pub fn finish(self) -> Result<CpuUsed> {
+        self.finish_after(|| Ok(()))
+    }
+
+    /// The brokers' CPU also counts during `wait`, but the generator's does not.
+    pub fn finish_after(self, wait: impl FnOnce() -> Result<()>) -> Result<CpuUsed> {
         let load = own_cpu()? - self.load_before;
+        wait()?;
         if self.broker_before.is_some() {
             std::thread::sleep(AFTERMATH);
         }
