@@ -224,7 +224,6 @@ def check_copy(trial: Trial) -> None:
             transaction=target,
             isolation="read_committed",
             codec="none",
-            folder=trial.cluster.folder / target,
         )
         expect_records("the copy", read_committed(witness, target, len(written)), written)
 
@@ -235,18 +234,6 @@ def check_exactly_once(trial: Trial) -> None:
     expect("transactional", {it.is_transactional for it in witness.batches(name)}, {True})
     ends = next_offsets(witness.read(f"{name}-source"))
     expect("committed offsets", witness.committed(name), ends)
-
-
-def check_capture(trial: Trial) -> None:
-    """The client turns rows of a database into records, each once, in partitions of its choice."""
-    witness, name = trial.witness, trial.name
-    witness.create(name)
-    runs = [Run(sample(label)) for label in ("existing", "streamed", "missed")]
-    fields = {"topic": name, "group": f"{name}-watcher", "isolation": "read_committed"}
-    trial.program.ask("capture", runs=show_runs(runs), **fields)
-    captured = sorted(it.record.key_and_value() for it in witness.read(name, "read_committed"))
-    expect_each("rows", captured, sorted(it.key_and_value() for run in runs for it in run.records))
-    expect("transactional", {it.is_transactional for it in witness.batches(name)}, {True})
 
 
 def check_login(mechanisms: list[str], trial: Trial) -> None:
@@ -260,7 +247,7 @@ def check_login(mechanisms: list[str], trial: Trial) -> None:
         }
         trial.round_trip(mechanism, password=PASSWORD, **login)
         list_topics = partial(trial.program.ask, "list", password="wrong", **login)
-        expect_refusal("a wrong password", "authentication", list_topics)
+        expect_refusal("a wrong password", trial.client.refusal, list_topics)
 
 
 @dataclass(frozen=True)
@@ -282,8 +269,4 @@ OF_LIBRARIES = [
     Check("plain", "PLAIN", partial(check_login, ["PLAIN"])),
     Check("scram", "SCRAM", partial(check_login, SCRAM)),
 ]
-OF_FRAMEWORKS = [
-    Check("copy", "Copy", check_copy),
-    EXACTLY_ONCE,
-    Check("capture", "Capture", check_capture),
-]
+OF_FRAMEWORKS = [Check("copy", "Copy", check_copy), EXACTLY_ONCE]

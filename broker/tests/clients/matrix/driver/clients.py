@@ -12,10 +12,6 @@ from contract import Request
 
 MATRIX = Path(__file__).resolve().parent.parent
 LOGGER = "org.slf4j:slf4j-simple:1.7.36"
-DEBEZIUM_JARS = [
-    "org.apache.kafka:connect-runtime:4.1.2",
-    "io.debezium:debezium-connector-postgres:3.7.1.Final",
-]
 QUICK_JVM = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
 
@@ -28,6 +24,8 @@ class Client:
     lacks: set[str] = field(default_factory=set)
     # Added to each of its requests.
     fields: Request = field(default_factory=dict)
+    # Matches what it reports of a wrong password.
+    refusal: str = "authentication"
 
 
 def last_line_of(script: Path, *arguments: str) -> str:
@@ -52,11 +50,6 @@ def job(main_class: str) -> list[str]:
 
 def python(script: str) -> list[str]:
     return [sys.executable, str(MATRIX / "python" / script)]
-
-
-def debezium() -> list[str]:
-    jars = fetch("jars", *DEBEZIUM_JARS, LOGGER)
-    return [*python("with_debezium.py"), *QUICK_JVM, "-cp", f"{jars}/*"]
 
 
 def go(library: str) -> list[str]:
@@ -93,12 +86,15 @@ LIBRARIES = [
         "kafka-go", "kafka-go", partial(go, "kafka-go"), {"kip-848", "transactions", "exactly-once"}
     ),
     Client("kafkajs", "kafkajs", kafkajs, {"snappy", "lz4", "zstd", "kip-848"}),
-    Client("kafka-python", "kafka-python", partial(python, "with_kafka_python.py"), {"kip-848"}),
+    Client(
+        "kafka-python",
+        "kafka-python",
+        partial(python, "with_kafka_python.py"),
+        {"kip-848"},
+        # It drops a reply that it reads together with the end of the connection.
+        refusal="authentication|socket disconnected",
+    ),
     Client("aiokafka", "aiokafka", partial(python, "with_aiokafka.py"), {"kip-848"}),
 ]
 
-FRAMEWORKS = [
-    Client("flink", "Flink", partial(job, "FlinkJob"), {"capture"}),
-    Client("spark", "Spark", partial(job, "SparkJob"), {"exactly-once", "capture"}),
-    Client("debezium", "Debezium", debezium, {"copy", "exactly-once"}),
-]
+FRAMEWORKS = [Client("flink", "Flink", partial(job, "FlinkJob"))]

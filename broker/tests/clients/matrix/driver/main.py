@@ -16,7 +16,7 @@ import cluster
 from checks import OF_FRAMEWORKS, OF_LIBRARIES, Check, Trial
 from clients import FRAMEWORKS, LIBRARIES, MATRIX, Client
 from process import time_limit
-from program import Program
+from program import Program, Refused
 from witness import Witness
 
 PASS, FAIL, LACKING = "pass", "**FAIL**", "-"
@@ -31,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "clients", nargs="*", metavar="CLIENT", help=f"{', '.join(clients)}; default: the libraries"
     )
-    add("--frameworks", action="store_true", help="also run Flink, Spark and Debezium")
+    add("--frameworks", action="store_true", help="also run Flink, which is large")
     add(
         "--checks",
         nargs="+",
@@ -84,13 +84,22 @@ def run_cell(check: Check, trial: Trial, seconds: int) -> str:
     return PASS
 
 
+def version_of(program: Program) -> str:
+    try:
+        return program.ask("version")[0]
+    except (Refused, RuntimeError) as error:
+        print(f"{program.log.stem}: FAIL: {error}", file=sys.stderr)
+        program.close()
+        return FAIL
+
+
 def run_row(
     client: Client, command: list[str], checks: list[Check], nodes: cluster.Cluster, seconds: int
 ) -> list[str]:
     fields, log = {"server": nodes.servers[0], **client.fields}, nodes.folder / f"{client.name}.log"
     witness = Witness(nodes.servers)
     with closing(Program(command, fields, log)) as program:
-        row = [client.title, *program.ask("version")]
+        row = [client.title, version_of(program)]
         for check in checks:
             trial = Trial(f"{client.name}-{check.name}", client, program, nodes, witness)
             row.append(run_cell(check, trial, seconds))

@@ -9,11 +9,14 @@ from typing import Any
 
 from contract import Read, Record, Request
 
+logging.basicConfig(level=logging.INFO, format="%(asctime)s %(process)d %(name)s: %(message)s")
+
 
 @contextmanager
 def with_logged_causes() -> Iterator[None]:
     """Both raise only that they cannot bootstrap, and leave a refused login to the log."""
     handler = logging.StreamHandler(logged := io.StringIO())
+    handler.setLevel(logging.WARNING)
     logging.root.addHandler(handler)
     try:
         yield

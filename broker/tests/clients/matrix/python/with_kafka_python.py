@@ -29,7 +29,8 @@ def read(consumer: KafkaConsumer, request: Request) -> list[Read]:
     consumer.subscribe([request["topic"]])
     reads: list[Read] = []
     while len(reads) < int(request["count"]):
-        reads += as_reads(consumer.poll(1000))
+        # It drops an assignment that arrives between two polls, and reads on with the one before.
+        reads += as_reads(consumer.poll(600_000))
     return reads
 
 
@@ -68,7 +69,8 @@ def copy(request: Request) -> None:
 
 def administer(act: Callable[[KafkaAdminClient, Request], Iterable[object] | None]) -> Verb:
     def verb(request: Request) -> Iterable[object] | None:
-        settings = connection(request) | {"bootstrap_timeout_ms": 5000}
+        # It tries a refused login again for all this time.
+        settings = connection(request) | {"bootstrap_timeout_ms": 15_000}
         with with_logged_causes(), closing(KafkaAdminClient(**settings)) as admin:
             return act(admin, request)
 
