@@ -149,6 +149,13 @@
     - 'produce-in-transactions main> Produce@* *.base_offset: 1 / 0'
     - 'produce-in-transactions main> Produce@* *.base_offset: 2 / 1'
     - 'produce-in-transactions main> DescribeProducers@0 *.current_txn_start_offset: 1 / 0'
+- case: A malformed transactional batch
+  kafka: Asks the coordinator first, which may refuse the producer or add the partition
+  corelane: Refuses the batch, and leaves the transaction as it is
+  reason: Batches are checked on arrival, while they are in the core's cache
+  seen:
+    - 'bad-batch-in-a-transaction main> Produce@12 *.error_code: INVALID_PRODUCER_EPOCH / INVALID_RECORD'
+    - 'bad-batch-in-a-transaction main> DescribeTransactions@0 *'
 - case: The reply to a batch with bad records
   kafka: Has the log start offset, and names every bad record
   corelane: Has -1 there, and names the first 16

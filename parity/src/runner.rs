@@ -10,7 +10,7 @@ use crate::coverage::Coverage;
 use crate::known::{Known, Verdict};
 use crate::reference::Reference;
 use crate::run::{Origin, Run, Turn};
-use crate::script::Action;
+use crate::script::{Action, Sending};
 use crate::side::Side;
 use crate::wire::errors;
 
@@ -82,6 +82,10 @@ impl Runner<'_> {
         ensure!(step.may_fail || refusals.is_empty(), "Kafka answered {}", refusals.join(", "));
         if *origin == Origin::Written {
             self.coverage.note(api, *version, &kafka);
+        }
+        // The rest of its reply depends on the moment at which the condition came to hold.
+        if matches!(&step.action, Action::Send(it) if matches!(it.sending, Sending::Until { .. })) {
+            return Ok(true);
         }
         let place = format!("{} {}> {api}@{version}", run.case, step.connection);
         let mut are_in_step = true;

@@ -24,10 +24,15 @@ impl Writer<'_> {
                     self.send_in("AddPartitionsToTxn", 0..=3, &request);
                 }
                 let (sequence, slip) = (format!("{id}_{topic}_{partition}"), self.slip());
+                // A sequence below zero would show a listed difference only many steps later.
+                let (is_resent, slip) = if slip == "-1" { (true, "") } else { (false, slip) };
                 let request = format!(
-                    "produce_in({id} | {epoch} | {topic} | {partition} | ${sequence}{slip}) \
-                     -> {sequence}=${sequence}+1"
+                    "produce_in({id} | {epoch} | {topic} | {partition} | ${sequence}{slip})"
                 );
+                if is_resent {
+                    self.send_in("Produce", versions(12), &request);
+                }
+                let request = format!("{request} -> {sequence}=${sequence}+1");
                 self.send_in("Produce", versions(12), &request);
             }
             7..=9 => {
