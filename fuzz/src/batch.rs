@@ -38,8 +38,11 @@ fn run(input: &[u8]) {
     let Ok(stored) = validate(sent, &rules, PRODUCE_VERSION, NOW_MS) else { return };
     assert!(stored.header.crc_matches(&stored.to_bytes()));
     assert!(original.is_some() && contents(&stored) == original, "the records have changed");
-    let again = validate(stored.to_bytes(), &rules, PRODUCE_VERSION, NOW_MS);
-    assert_eq!(contents(&again.expect("a stored batch is valid")), original);
+    // No producer may send a batch that has the broker's time.
+    if !rules.log_append_time {
+        let again = validate(stored.to_bytes(), &rules, PRODUCE_VERSION, NOW_MS);
+        assert_eq!(contents(&again.expect("a stored batch is valid")), original);
+    }
     check_offsets_and_times(&stored, &rules);
 }
 
