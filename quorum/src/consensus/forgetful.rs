@@ -19,15 +19,15 @@ impl Node {
         Some(Message { msg_type, from, to, term, index, log_term: term, ..Message::default() })
     }
 
-    /// Makes a leader look anew for the end of a member's log, if `refusal` shows it to have shrunk.
-    /// For a refusal that is merely late, that costs a round trip.
+    /// Makes a leader look anew for the end of a member's log, if `refusal` denies an entry that it
+    /// had. For a refusal that is merely late, that costs a round trip.
     pub(super) fn doubt_progress(&mut self, refusal: &Message) {
         let last_index = self.raw.raft.raft_log.last_index();
         if self.leads()
             && refusal.term == self.term()
             && refusal.from != self.raw.raft.id
             && let Some(progress) = self.raw.raft.mut_prs().get_mut(refusal.from)
-            && refusal.reject_hint < progress.matched
+            && (refusal.index <= progress.matched || refusal.reject_hint < progress.matched)
         {
             progress.matched = 0;
             progress.become_probe();

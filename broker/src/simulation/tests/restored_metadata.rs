@@ -89,13 +89,13 @@ fn each_node_of_a_cluster_catches_up_from_an_older_metadata_log() {
             for node in run.cluster.shape.nodes() {
                 let host = run.cluster.host(node);
                 let backup = host.disk().read(METADATA_LOG);
-                create_topic(&mut client, &TopicPlan::plain(&format!("before-{node}"), 3, 2)).await;
+                create_topic(&mut client, &TopicPlan::plain(&format!("later-{node}"), 3, 2)).await;
                 run.settled().await;
                 run.stop(node).await;
                 host.disk().write(METADATA_LOG, backup);
                 run.cluster.start(node);
 
-                let name = format!("after-{node}");
+                let name = format!("newest-{node}");
                 create_topic(&mut client, &TopicPlan::plain(&name, 1, 1)).await;
                 run.settled().await;
                 let log = host.disk().read(METADATA_LOG);
