@@ -91,14 +91,21 @@
 # Security.
 
 - case: A request that is both invalid and denied
-  kafka: Reports bad broker settings, `__cluster_metadata` as a new topic, and some bad batches first
-  corelane: Reports the denial
+  kafka: Reports bad broker settings, `__cluster_metadata` as a new topic, and some bad batches first; an unknown isolation level last
+  corelane: The other way round
   reason: A user without rights learns nothing of the broker's file, and costs no parsing
   seen:
     - '* nobody> *AlterConfigs@* responses[* 4].error_code: INVALID_* / CLUSTER_AUTHORIZATION_FAILED'
     - '* nobody> CreateTopics@* topics[__cluster_metadata].error_code: INVALID_REQUEST / TOPIC_AUTHORIZATION_FAILED'
     - 'produce-bad-batches nobody> *.error_code: CORRUPT_MESSAGE / TOPIC_AUTHORIZATION_FAILED'
-    - 'produce-bad-batches nobody> *.error_code: TRANSACTIONAL_ID_AUTHORIZATION_FAILED / TOPIC_AUTHORIZATION_FAILED'
+    - 'produce-* nobody> *.error_code: TRANSACTIONAL_ID_AUTHORIZATION_FAILED / TOPIC_AUTHORIZATION_FAILED'
+    - 'fetch nobody> Fetch@* / UNKNOWN_SERVER_ERROR'
+    - 'fetch nobody> Fetch@* responses[*]: *TOPIC_AUTHORIZATION_FAILED* / absent'
+- case: A denied DescribeUserScramCredentials
+  kafka: Gives one result without a user's name, and never replies to a request for all users
+  corelane: Gives a result for each named user
+  reason: The reply's own error code is the same, and no client is left waiting
+  seen: ['scram-users nobody> DescribeUserScramCredentials@0 results[*', 'scram-users nobody> * reply: no reply / *']
 - case: An unknown or wildcard code in an ACL, or an unknown one in a filter
   kafka: Hangs up, gives `UNKNOWN_SERVER_ERROR`, or matches nothing
   corelane: '`INVALID_REQUEST` for that item'
@@ -168,12 +175,17 @@
   corelane: '`FETCH_SESSION_ID_NOT_FOUND`, on which clients open a new one'
   reason: A session that belongs to its connection needs no lock
   seen: ['session-on-another-connection other> *']
+- case: A fetch that claims to come from a replica
+  kafka: Serves a real one; names the leader to any other, without its address
+  corelane: Always `NOT_LEADER_OR_FOLLOWER`, with the address
+  reason: Leaders push to their followers
+  seen: ['fetch main> Fetch@* node_endpoints[1]: absent / *']
 - case: The offset of the largest timestamp, once that record is deleted
   kafka: Names the deleted record
   corelane: Names none
   reason: A fetch at that offset would fail
   seen: ['delete-records main> ListOffsets@10 * / -1']
-- case: A negative `partition_max_bytes`, a null topic name in Metadata, an unknown operation on a setting
+- case: A negative byte limit in a fetch, a null topic name in Metadata, an unknown operation on a setting
   kafka: '`UNKNOWN_SERVER_ERROR`'
   corelane: Reads the first as 0; `INVALID_REQUEST` for the others
   reason: Kafka's code comes from an uncaught exception, and names no cause
@@ -218,15 +230,17 @@
 
 # The shape of a reply.
 
-- case: A request that names a group, topic or partition twice
+- case: A request that names a group, topic, partition or quota twice
   kafka: Answers once or twice, depending on the API
-  corelane: Answers once, but for ListOffsets and DeleteTopics, which refuse each mention
+  corelane: Answers once, but for ListOffsets, DeleteTopics and AlterClientQuotas, which answer each mention
   reason: A small request cannot ask for a large reply
   seen:
     - 'groups-named-twice *} / absent'
     - 'idempotence * DescribeProducers@0 topics[~t].partitions[0]: * / absent'
     - 'add-partitions * AddPartitionsToTxn@* *results_by_partition[1]: * / absent'
     - 'list-offsets * ListOffsets@* topics[~t].partitions[0]: absent / *'
+    - 'quotas main> AlterClientQuotas@* entries[[{entity_name: ~a, *: absent / *'
+    - 'delete-topics-by-id main> DeleteTopics@6 responses[<topic 0>]: absent / *'
     - 'delete-topics-by-id main> DeleteTopics@6 responses[~t].topic_id: * / 00000000000000000000000000000000'
 - case: A topic without any result, in ElectLeaders and AddPartitionsToTxn
   kafka: Is listed with no partitions

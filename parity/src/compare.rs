@@ -92,6 +92,10 @@ impl Comparer {
     }
 
     fn agree(&mut self, name: &str, kafka: &Value, corelane: &Value) -> bool {
+        if name == "controller_id" {
+            // Kafka names a broker at random.
+            return (*kafka == -1) == (*corelane == -1);
+        }
         if is_wording(name) {
             // Clients have a text of their own for each error code, but none for a setting.
             return name != "documentation" || has_text(kafka) == has_text(corelane);
