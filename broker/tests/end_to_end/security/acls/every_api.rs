@@ -143,6 +143,8 @@ fn every_api_of_a_broker_needs_a_login_and_exactly_kafkas_rights() {
     node.with_acls().set("auto.create.topics.enable", false);
     if against_kafka() {
         node.set("super.users", "User:admin;User:ANONYMOUS");
+        // Or it dials itself without a login, and cannot verify a transactional write.
+        node.set("inter.broker.listener.name", "PLAINTEXT");
     }
     let mut admin = node.start().client();
     let topic = admin.new_topic(2, &[]);
