@@ -175,6 +175,11 @@
   corelane: '`FETCH_SESSION_ID_NOT_FOUND`, on which clients open a new one'
   reason: A session that belongs to its connection needs no lock
   seen: ['session-on-another-connection other> *']
+- case: A `read_committed` fetch with too little room for a partition's next batch
+  kafka: Gives null as its aborted transactions
+  corelane: Gives an empty list, as for any other partition without records
+  reason: Clients read the list only along with records
+  seen: ['* Fetch@* *.aborted_transactions: null / []']
 - case: A fetch that claims to come from a replica
   kafka: Serves a real one; names the leader to any other, without its address
   corelane: Always `NOT_LEADER_OR_FOLLOWER`, with the address

@@ -17,6 +17,9 @@ pub(super) async fn handle(call: &Call<'_>, request: OffsetCommitRequest) -> Off
     let topics =
         request.topics.into_iter().map(|topic| check_topic(call, admitted, topic, &mut offsets));
     let mut response = OffsetCommitResponse { topics: topics.collect(), ..Default::default() };
+    if is_all_final(&response.topics) {
+        return response;
+    }
     let commit = Commit {
         group: request.group_id,
         member: Identity {
@@ -44,6 +47,11 @@ pub(super) fn only_denial(code: ErrorCode) -> Result<(), ErrorCode> {
 /// Whether a partition keeps this code, whatever the coordinator says of the others.
 pub(super) fn is_final(code: ErrorCode) -> bool {
     code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION || code == ErrorCode::TOPIC_AUTHORIZATION_FAILED
+}
+
+/// Such a request never reaches the coordinator, so it renews no session and opens no transaction.
+pub(super) fn is_all_final(topics: &[OffsetCommitResponseTopic]) -> bool {
+    topics.iter().flat_map(|topic| &topic.partitions).all(|it| is_final(it.error_code))
 }
 
 /// Adds the offsets that are in order to `accepted`. `admitted` holds a denial of the whole request.

@@ -14,7 +14,7 @@ use corelane_protocol::{
 
 use super::{
     Call,
-    offset_commit::{check_topic, is_final, only_denial},
+    offset_commit::{check_topic, is_all_final, is_final, only_denial},
 };
 use crate::{
     coordinator::{Coordinator, visit},
@@ -60,7 +60,11 @@ pub(super) async fn handle(
         retention_ms: None,
         offsets,
     };
-    let refusal = store(call, route, writer, commit).await.err().map(|code| match code {
+    let stored = match is_all_final(&checked) {
+        true => Ok(()),
+        false => store(call, route, writer, commit).await,
+    };
+    let refusal = stored.err().map(|code| match code {
         ErrorCode::COORDINATOR_LOAD_IN_PROGRESS if call.version < FIRST_WITH_LOAD_IN_PROGRESS => {
             ErrorCode::COORDINATOR_NOT_AVAILABLE
         }

@@ -63,6 +63,37 @@ fn odd_requests_for_groups() {
 }
 
 #[test]
+fn offsets_of_a_missing_topic_open_no_transaction() {
+    use txn_offset_commit_request::TxnOffsetCommitRequestTopic;
+    on_one_node(|node| {
+        let node =
+            &*node.with_quick_groups().set("transaction.state.log.num.partitions", 1).start();
+        let (Group { id: group_id, mut client }, id) =
+            (Group::new(node), TransactionalId(text("x")));
+        let mut producer = InitProducerIdResponse::default();
+        wait_until("the id has a producer", || {
+            client.call(3, &message!(FindCoordinatorRequest { key_type: 1, key: text("x") }));
+            producer = client.call(4, &init_producer_id().with_transactional_id(Some(id.clone())));
+            producer.error_code == NONE
+        });
+        let commit = message!(TxnOffsetCommitRequest {
+            transactional_id: id.clone(),
+            producer_id: producer.producer_id,
+            producer_epoch: producer.producer_epoch,
+            group_id: group_id,
+            topics: vec![message!(TxnOffsetCommitRequestTopic {
+                name: Topic::unknown().wire_name(),
+                partitions: vec![Default::default()],
+            })],
+        });
+        let refused = only(only(client.call(5, &commit).topics).partitions);
+        assert_eq!(refused.error_code, UNKNOWN_TOPIC_OR_PARTITION);
+        let describe = message!(DescribeTransactionsRequest { transactional_ids: vec![id] });
+        assert_eq!(&*only(client.call(0, &describe).transaction_states).transaction_state, "Empty");
+    });
+}
+
+#[test]
 fn odd_requests_for_settings() {
     let mut node = Node::new(Shape::ANY);
     let mut client = node.set("group.consumer.session.timeout.ms", 50_000).start().client();
