@@ -14,6 +14,8 @@ use super::topic::{Shape, Topic};
 
 /// MiB below the recovery point, and above it.
 const SIZES: [(usize, usize); 3] = [(128, 32), (2048, 32), (128, 512)];
+/// A warm start reads some MiB beyond its tail, however small that is and however large the log.
+const FIXED_MIB: f64 = 16.0;
 const PARTITIONS: usize = 4;
 const RESTARTS: usize = 5;
 /// The kernel takes a killed node's rings apart in the background, and they hold its ports so long.
@@ -33,7 +35,7 @@ pub fn run(lab: &Lab<'_>) -> Result<Vec<Finding>> {
             let arm = format!("log {log_mib} MiB, tail {tail_mib} MiB, {cache}");
             findings.push(Finding::new(format!("{arm}: ms"), *ms));
             let read = Finding::new(format!("{arm}: MiB read"), *read_mib);
-            findings.push(read.at_most(tail_mib as f64 * 1.25));
+            findings.push(read.at_most(tail_mib as f64 * 1.25 + FIXED_MIB));
         }
         times.push(restarts.map(|restart| restart.ms));
     }
