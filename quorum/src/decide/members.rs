@@ -4,7 +4,7 @@
 use corelane_protocol::ErrorCode;
 
 use super::Draft;
-use crate::{Member, MemberId, Record, Refusal, Reply, record};
+use crate::{Member, MemberId, Record, Refusal, Reply, consensus::check_members, record};
 
 pub(super) fn add_voter(draft: &mut Draft, new: &Member) -> Result<Reply, Refusal> {
     let members = draft.image.members();
@@ -12,7 +12,7 @@ pub(super) fn add_voter(draft: &mut Draft, new: &Member) -> Result<Reply, Refusa
         let message = format!("Node {} is a voter already.", new.id.node);
         return Err(Refusal::new(ErrorCode::DUPLICATE_VOTER, message));
     }
-    Ok(set(draft, [members, &[Member { votes: true, ..new.clone() }]].concat()))
+    set(draft, [members, &[Member { votes: true, ..new.clone() }]].concat())
 }
 
 pub(super) fn remove_voter(draft: &mut Draft, id: MemberId) -> Result<Reply, Refusal> {
@@ -26,13 +26,17 @@ pub(super) fn remove_voter(draft: &mut Draft, id: MemberId) -> Result<Reply, Ref
         let message = "This is the only voter. Add another one first.";
         return Err(Refusal::new(ErrorCode::VOTER_NOT_FOUND, message));
     }
-    Ok(set(draft, members))
+    set(draft, members)
 }
 
 /// Takes one step towards `wanted` being a voter with its endpoints, if its node has a seat.
 ///
 /// A node with a new disk first learns. Once it `is_caught_up` its old self goes, and then it votes.
-pub(super) fn renew(draft: &mut Draft, wanted: &Member, is_caught_up: bool) -> Reply {
+pub(super) fn renew(
+    draft: &mut Draft,
+    wanted: &Member,
+    is_caught_up: bool,
+) -> Result<Reply, Refusal> {
     let mut members = draft.image.members().to_vec();
     let is_old_self = |member: &Member| member.id.node == wanted.id.node && member.id != wanted.id;
     let has_old_self = members.iter().any(is_old_self);
@@ -48,13 +52,16 @@ pub(super) fn renew(draft: &mut Draft, wanted: &Member, is_caught_up: bool) -> R
             true => members.retain(|member| !is_old_self(member)),
             false => known.votes = true,
         },
-        _ => return Reply::Done,
+        _ => return Ok(Reply::Done),
     }
     set(draft, members)
 }
 
-fn set(draft: &mut Draft, mut members: Vec<Member>) -> Reply {
+fn set(draft: &mut Draft, mut members: Vec<Member>) -> Result<Reply, Refusal> {
+    check_members(&members).map_err(|why| {
+        Refusal::new(ErrorCode::INVALID_REQUEST, format!("No such quorum can be, as {why}."))
+    })?;
     members.sort_by_key(|member| member.id);
     draft.record(Record::Quorum(record::Quorum { members }));
-    Reply::Done
+    Ok(Reply::Done)
 }

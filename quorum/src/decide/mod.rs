@@ -82,7 +82,7 @@ pub(crate) fn decide(image: &Image, request: &Request, context: Context) -> (Vec
         Request::AddVoter(member) => members::add_voter(&mut draft, member),
         Request::RemoveVoter(id) => members::remove_voter(&mut draft, *id),
         Request::RenewMember { member, is_caught_up } => {
-            Ok(members::renew(&mut draft, member, *is_caught_up))
+            members::renew(&mut draft, member, *is_caught_up)
         }
         Request::RaiseFormatLevel(level) => {
             let format_level = image.format_level().max(*level);
