@@ -37,6 +37,7 @@ impl Writer<'_> {
             8 => self.send_in("Metadata", 4..=13, &format!("metadata({topic})")),
             9 => self.send("DescribeTopicPartitions", "{topics: [{name: ~t1}, {name: ~t0}]}"),
             _ => {
+                self.has_deleted_records = true;
                 let offset = self.random.i8(-2..8);
                 self.send("DeleteRecords", &format!("trim({topic} | {partition} | {offset})"));
             }
@@ -87,6 +88,8 @@ impl Writer<'_> {
             }
             5 | 6 => {
                 let time = self.pick(&[-1, -1, -2, -3, -4, 0, 1030, 1060, 1090]);
+                // The two differ on purpose about the largest timestamp, once its record is gone.
+                let time = if time == -3 && self.has_deleted_records { -1 } else { time };
                 let options = format!("isolation_level: {isolation}");
                 self.send(
                     "ListOffsets",

@@ -19,6 +19,7 @@ struct Writer<'a> {
     /// Members leave in the reverse of the order they came in, so the first is always the leader.
     classic_members: usize,
     has_joined: [bool; 3],
+    has_deleted_records: bool,
     /// For each transactional producer, whether it speaks `transaction.version` 2.
     bumps_epochs: [bool; 2],
 }
@@ -41,8 +42,15 @@ pub fn sequence(seed: u64, length: usize, served: &Served) -> String {
         mix.extend(vec![operation; [0, 0, 2, 8][random.usize(..4)]]);
     }
     let (script, has_joined) = (String::new(), [false; 3]);
-    let mut writer =
-        Writer { random, served, script, classic_members: 0, has_joined, bumps_epochs };
+    let mut writer = Writer {
+        random,
+        served,
+        script,
+        classic_members: 0,
+        has_deleted_records: false,
+        has_joined,
+        bumps_epochs,
+    };
     writer.line("random_start()");
     TOPICS.into_iter().for_each(|topic| writer.create_topic(topic));
     for _ in 0..length {
