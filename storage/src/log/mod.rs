@@ -173,7 +173,11 @@ impl<D: Disk> Log<D> {
         };
         let opened = match staged {
             Some(opened) => opened,
-            None => self.files.get(&self.dir, self.key(base_offset, kind), mode).await,
+            None => {
+                // The cache would hand a closed log's file to the partition's next log.
+                self.check_open()?;
+                self.files.get(&self.dir, self.key(base_offset, kind), mode).await
+            }
         };
         // Once the log is closed, the same path may name another topic's file.
         self.with_segment(base_offset, |_| ())?;

@@ -1,3 +1,4 @@
+mod closed_logs;
 mod compaction_model;
 mod core_moves;
 mod deleted_users;
