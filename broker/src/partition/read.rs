@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use bytes::Bytes;
 use corelane_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, Str, batch::Batch};
 use corelane_storage::{Aborted, LogState, ReadLimit, Slice, StorageError};
 
@@ -197,6 +198,12 @@ impl Partition {
                     ..Slice::default()
                 };
             }
+        }
+        if records.in_memory.len() > may_copy.max(records.first_batch_bytes) {
+            records.limit(records.len() - records.in_memory.len() + may_copy, true);
+            // A part of a buffer would keep all of it.
+            records.in_memory = Bytes::copy_from_slice(&records.in_memory);
+            fetched.is_cut_short = true;
         }
         self.with(|state| state.load.count_fetch(records.len()));
         taken.bytes += records.len();

@@ -29,6 +29,7 @@ impl Shard {
         self.io.set_background_share(tuning.background_share);
         self.connections.set_memory_budget(tuning.memory_bytes);
         self.fetch_memory.limit.set(tuning.memory_bytes / 2);
+        self.fetch_work.resize(tuning.memory_bytes / 8);
         self.node.cores.set_reserved(self.core, tuning.topics.is_some());
     }
 }

@@ -36,6 +36,10 @@ const FIRST_WITH_LEADER_HINTS: i16 = 16;
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 /// Leaves room for the rest of the reply, since a frame must stay below 2 GiB.
 const MAX_RECORD_BYTES: i32 = 1 << 30;
+/// About what each partition costs from being routed until it is encoded.
+const WORKING_BYTES: usize = 1024;
+/// A fetch of so few partitions never waits for that memory.
+const FEW_PARTITIONS: usize = 16;
 
 type Answer = Result<Fetched, ErrorCode>;
 
@@ -82,7 +86,12 @@ pub(super) async fn handle(
     drop(request);
 
     let mut only_core = OnlyCore::default();
-    let answers = loop {
+    let partitions = session.entries().count();
+    let (answers, _working_memory) = loop {
+        let working_memory = match partitions {
+            ..=FEW_PARTITIONS => None,
+            _ => Some(shard.fetch_work.acquire(partitions * WORKING_BYTES).await),
+        };
         let queries = route(call, &session, is_replica);
         queries.iter().flatten().for_each(|(route, _)| only_core.observe(route.core));
         let reader = reader.clone();
@@ -92,13 +101,15 @@ pub(super) async fn handle(
         let bytes = trim(&mut answers, &session, max_bytes, allowance > 0);
         if bytes >= min_bytes || !is_worth_waiting(&answers) || shard.io.now() >= deadline {
             call.throttle.charge(shard, Measure::FetchedBytes, bytes as f64);
-            break answers;
+            break (answers, working_memory);
         }
         let seen = queries
             .iter()
             .zip(answers)
             .filter_map(|(query, answer)| Some((query.ok()?.0, answer.ok()?.high_watermark)));
-        shard.await_records(seen.collect(), min_bytes - bytes, deadline).await;
+        let seen = seen.collect();
+        drop((queries, working_memory));
+        shard.await_records(seen, min_bytes - bytes, deadline).await;
     };
 
     let described = session.entries().zip(answers).map(|(entry, answer)| {

@@ -62,3 +62,25 @@ fn records_copied_for_consumers_that_do_not_read_keep_to_the_budget() {
         wait_until("replies are whole again", || served(&mut client) == 256);
     });
 }
+
+#[test]
+fn wide_fetches_take_turns_to_read_and_a_parked_one_holds_up_none() {
+    on_one_node(|node| {
+        let mut client =
+            node.set("core.count", 1).set("core.memory.bytes", 1 << 20).start().client();
+        let topic = client.new_topic(200, &[]);
+        // Each takes all the memory that there is for reading.
+        let everything = topic.fetch((0..200).map(|index| (index, 0)));
+        let mut waiting = node.client();
+        let parked = waiting.send(12, &everything.clone().with_max_wait_ms(600_000));
+        assert!(waiting.stays_silent_for(Duration::from_millis(50)));
+
+        let mut others = [(); 8].map(|()| node.client());
+        let asked = others.each_mut().map(|other| other.send(12, &everything));
+        for (other, asked) in others.iter_mut().zip(asked) {
+            assert_eq!(fetched(other.receive(asked)).len(), 200);
+        }
+        client.append(&topic, 0, &Batch::of(["wakes it"]));
+        assert_eq!(values(&batches(&fetched(waiting.receive(parked))[0])), ["wakes it"]);
+    });
+}
