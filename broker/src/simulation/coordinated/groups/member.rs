@@ -101,6 +101,10 @@ impl<'a> Member<'a> {
             stage.rest(if self.must_join { LONGEST_REST / 4 } else { LONGEST_REST }).await;
         }
         self.release();
+        if self.protocol == Protocol::Cooperative && self.must_join && self.epoch > 0 {
+            // Its heir would cause no rebalance, so nobody would get what it has just given up.
+            self.instance = None;
+        }
         if self.epoch > 0 && self.one_in(2).is_some() {
             let left = match self.protocol {
                 Protocol::Consumer => self.leave_consumer_group().await,
