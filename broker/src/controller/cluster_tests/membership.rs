@@ -166,7 +166,7 @@ fn a_standalone_controller_grows_to_three_voters_and_then_leaves_them() {
                 RemoveRaftVoterRequest { cluster_id: None, voter_id: 1, voter_directory_id };
             let remove = async || cluster.ask(2, CONTROLLERS, &remove).await.unwrap().error_code;
 
-            assert_eq!(remove().await, ErrorCode::INVALID_REQUEST);
+            assert_eq!(remove().await, ErrorCode::VOTER_NOT_FOUND);
             assert_eq!(add(9, id).await, ErrorCode::REQUEST_TIMED_OUT);
             for observer in &quorum.observers {
                 let (node, directory) = (observer.replica_id, observer.replica_directory_id);

@@ -36,6 +36,8 @@ fn on_small_disks(shape: Shape, topic: TopicPlan, script: impl AsyncFn(&Run)) {
         let mut scenario = Scenario::plain(seed, shape.clone(), topic.clone());
         scenario.workloads.clear();
         scenario.settings.push("offsets.topic.num.partitions=2".to_owned());
+        // The scripts count on bulk taking its room once, and these disks are smaller than a journal.
+        scenario.settings.push("core.direct.batch.bytes=8192".to_owned());
         scenario.run_with(async |run| {
             for &node in &shape.brokers {
                 run.stop(node).await;
