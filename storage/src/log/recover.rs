@@ -145,8 +145,6 @@ impl<D: Disk> Log<D> {
                 let is_sound =
                     || header.last_offset_delta >= 0 && header.crc_of(&batch.body) == header.crc;
                 if header.base_offset > state.end_offset() || (is_next && !is_sound()) {
-                    // What follows a lost batch was never acknowledged, and must never come back.
-                    (state.generation, state.changed) = (generation.saturating_add(1), true);
                     return true;
                 } else if is_next {
                     state.append(batch, now_ms);
@@ -154,11 +152,16 @@ impl<D: Disk> Log<D> {
             }
             false
         });
-        match (has_gap, needs_sync) {
-            (true, _) => self.checkpoint().await,
-            (false, true) => self.sync().await,
-            (false, false) => self.write_out().await,
+        if !has_gap {
+            return if needs_sync { self.sync().await } else { self.write_out().await };
         }
+        // What follows a lost batch was never acknowledged, and must never come back. The new
+        // generation voids the entries before it too, so those must be safe first.
+        self.sync().await?;
+        self.with(|state| {
+            (state.generation, state.changed) = (state.generation.saturating_add(1), true)
+        });
+        self.checkpoint().await
     }
 
     async fn list_segments(&self, checkpoint: Option<&LogState>) -> Result<Listing, StorageError> {

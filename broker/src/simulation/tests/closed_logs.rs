@@ -8,8 +8,8 @@ use futures_lite::future;
 
 use crate::platform::{Io, sim::Sim};
 
-const ID: PartitionId = PartitionId { topic: Uuid([7; 16]), index: 0 };
-const SETTINGS: LogSettings = LogSettings {
+pub(super) const ID: PartitionId = PartitionId { topic: Uuid([7; 16]), index: 0 };
+pub(super) const SETTINGS: LogSettings = LogSettings {
     segment_bytes: 1 << 20,
     segment_ms: i64::MAX,
     segment_jitter_ms: 0,

@@ -5,6 +5,7 @@ mod deleted_users;
 mod failed_disks;
 mod failover;
 mod full_disks;
+mod journal_gaps;
 mod left_behind;
 mod log_dirs;
 mod log_model;
