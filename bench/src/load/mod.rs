@@ -4,9 +4,11 @@ mod ack;
 mod consumer;
 mod drain;
 mod events;
+mod failure;
 mod history;
 mod lane;
 mod producer;
+mod reconnect;
 mod sample;
 mod socket;
 mod tally;
@@ -15,12 +17,12 @@ mod waiter;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use corelane_protocol::ErrorCode;
-use mio::{Events, Token};
+use anyhow::{Context, Result, anyhow, ensure};
+use mio::Events;
 
 use self::consumer::Consumer;
 use self::drain::Drain;
+use self::failure::Failure;
 use self::history::History;
 use self::lane::{Lane, Schedule, plan_lanes};
 use self::producer::Producer;
@@ -30,59 +32,16 @@ pub use self::tally::{Tally, Traffic, histogram};
 use self::template::ProducerId;
 use self::waiter::Waiter;
 use crate::check::Faults;
-use crate::cluster::{Cluster, Placement, by_leader};
+use crate::cluster::{Cluster, by_leader};
 use crate::coordinated::seat::Seat;
 use crate::interrupt;
 use crate::workload::Workload;
 
 /// Producers' tokens count from 0, and consumers' from here.
 const FIRST_CONSUMER: usize = usize::MAX / 2;
-/// How often leaders are looked up while a connection is missing.
-const RECONNECT_EVERY_NS: u64 = 10_000_000;
 const STALL_LIMIT: Duration = Duration::from_secs(60);
 /// How long a high watermark may trail what was acknowledged before the rest counts as lost.
 const WATERMARK_PATIENCE: Duration = Duration::from_secs(5);
-
-/// Why a connection cannot go on.
-enum Failure {
-    /// Another leader, or the same one later, may do better.
-    Passing(anyhow::Error),
-    Fatal(anyhow::Error),
-}
-
-impl Failure {
-    fn refused(api: &str, partition: i32, code: ErrorCode) -> Self {
-        let error = anyhow!("{api} on partition {partition} failed with {code}");
-        match code {
-            ErrorCode::NOT_LEADER_OR_FOLLOWER
-            | ErrorCode::LEADER_NOT_AVAILABLE
-            | ErrorCode::UNKNOWN_TOPIC_OR_PARTITION
-            | ErrorCode::OFFSET_NOT_AVAILABLE
-            | ErrorCode::REQUEST_TIMED_OUT
-            | ErrorCode::NOT_ENOUGH_REPLICAS
-            | ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND => Self::Passing(error),
-            _ => Self::Fatal(error),
-        }
-    }
-}
-
-impl From<std::io::Error> for Failure {
-    fn from(error: std::io::Error) -> Self {
-        Self::Passing(error.into())
-    }
-}
-
-impl From<anyhow::Error> for Failure {
-    fn from(error: anyhow::Error) -> Self {
-        Self::Fatal(error)
-    }
-}
-
-impl From<Failure> for anyhow::Error {
-    fn from((Failure::Passing(error) | Failure::Fatal(error)): Failure) -> Self {
-        error
-    }
-}
 
 /// One of those who each read the whole topic.
 struct Reader {
@@ -367,84 +326,5 @@ impl Load {
         };
         let sent = consumer.send(&self.readers[*reader].history, wanted, &self.clock);
         sent.or_else(|failure| self.consumer_failed(failure))
-    }
-
-    fn producer_failed(&mut self, token: usize, failure: Failure) -> Result<()> {
-        let (mut lane, _) = self.producers[token].take().context("a connection failed twice")?;
-        match failure {
-            Failure::Fatal(error) => return Err(error),
-            Failure::Passing(error) if !self.workload.idempotent && lane.in_flight() > 0 => {
-                bail!("{error:#}; only with --idempotent can it be sent again without duplicates")
-            }
-            Failure::Passing(error) => self.last_failure = Some(error),
-        }
-        lane.rewind();
-        self.unconnected.push(lane);
-        Ok(())
-    }
-
-    fn consumer_failed(&mut self, failure: Failure) -> Result<()> {
-        self.consumers.clear();
-        match failure {
-            Failure::Fatal(error) => return Err(error),
-            Failure::Passing(error) => self.last_failure = Some(error),
-        }
-        Ok(())
-    }
-
-    /// Failures are only remembered: they are reported if the load stalls for good.
-    fn reconnect(&mut self) {
-        if !self.lacks_connections() || self.clock.now_ns() < self.reconnect_at_ns {
-            return;
-        }
-        let placements = self.cluster.placements(&self.topic, self.workload.partitions);
-        let connected = placements.and_then(|placements| {
-            self.connect_producers(&placements);
-            self.connect_consumers(&placements)
-        });
-        if let Err(error) = connected {
-            self.last_failure = Some(error);
-        }
-        self.reconnect_at_ns = self.clock.now_ns() + RECONNECT_EVERY_NS;
-    }
-
-    fn connect_producers(&mut self, placements: &[Placement]) {
-        let leader_of = |partition: u32| placements[partition as usize].leader.as_deref();
-        let lanes = std::mem::take(&mut self.unconnected);
-        for (leader, lane) in lanes.into_iter().flat_map(|lane| lane.split(leader_of)) {
-            let free = self.producers.iter().position(Option::is_none);
-            let token = free.unwrap_or_else(|| {
-                self.producers.push(None);
-                self.producers.len() - 1
-            });
-            let registration = (self.waiter.registry(), Token(token));
-            let producer = leader.context("a partition has no leader").and_then(|leader| {
-                Producer::connect(leader, &self.topic, &self.workload, &lane, registration)
-            });
-            match producer {
-                Ok(producer) => self.producers[token] = Some((lane, producer)),
-                Err(error) => {
-                    self.last_failure = Some(error);
-                    self.unconnected.push(lane);
-                }
-            }
-        }
-    }
-
-    fn connect_consumers(&mut self, placements: &[Placement]) -> Result<()> {
-        if self.consumers.is_empty() {
-            ensure!(placements.iter().all(|p| p.leader.is_some()), "a partition has no leader");
-            let mut consumers = Vec::new();
-            for (leader, led) in by_leader(placements) {
-                for reader in 0..self.readers.len() {
-                    let token = Token(FIRST_CONSUMER + consumers.len());
-                    let registration = (self.waiter.registry(), token);
-                    let consumer = Consumer::connect(leader, &self.topic, &led, registration)?;
-                    consumers.push((reader, consumer));
-                }
-            }
-            self.consumers = consumers;
-        }
-        Ok(())
     }
 }

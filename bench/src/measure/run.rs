@@ -1,153 +1,22 @@
-//! Runs one workload on one cluster, in rounds.
+//! The rounds of a workload that produces or fetches with the benchmark's own generator.
 
-use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use hdrhistogram::Histogram;
-use serde::Serialize;
 
-use crate::backlog::Backlog;
+use super::tallied::{figures, paced_and_live_figures};
+use super::{MIB, Plan, Subject, Topic};
 use crate::ballast::Ballast;
-use crate::cluster::Cluster;
-use crate::coordinated::{commits, settle, transactions};
 use crate::figures::{Figures, Latency, Metric};
-use crate::load::{Load, Tally, Traffic};
-use crate::perf_tools::PerfTools;
+use crate::load::{Load, Traffic};
 use crate::rounds::{AFTERMATH, Meter, Rounds};
-use crate::usage::Processes;
-use crate::workload::{Compression, Driver, Kind, Workload};
-use crate::{interrupt, progress, segments};
+use crate::workload::{Compression, Workload};
+use crate::{progress, segments};
 
-pub const MIB: f64 = (1 << 20) as f64;
-pub const GIB: u64 = 1 << 30;
 /// What the fetch workload reads over and over.
 const FETCH_BYTES: u64 = 256 << 20;
 const STATUS_EVERY_NS: u64 = 500_000_000;
-
-/// The cluster under test, and what can be seen of it from this machine.
-pub struct Subject {
-    pub label: String,
-    pub bootstrap: Vec<String>,
-    pub processes: Processes,
-    /// Empty unless the benchmark started the brokers itself.
-    pub data_dirs: Vec<PathBuf>,
-}
-
-impl Subject {
-    /// For rounds that store `bytes`, if the brokers' folders are known.
-    pub fn ballast(&self, bytes: u64) -> Result<Option<Ballast>> {
-        let dir = self.data_dirs.first().and_then(|dir| dir.parent());
-        Ok(dir.map(|dir| Ballast::new(dir, bytes)).transpose()?)
-    }
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Plan {
-    pub rounds: usize,
-    pub round_time: Duration,
-    /// A round ends early once it has stored this much, all replicas counted.
-    pub round_bytes: u64,
-}
-
-/// A topic of the benchmark's own with the load connected to it. Dropping it deletes the topic.
-pub struct Topic {
-    pub load: Load,
-    guard: TopicGuard,
-    stored_bytes: u64,
-}
-
-/// An empty topic, which is deleted when this is dropped.
-pub struct TopicGuard {
-    pub name: String,
-    cluster: Cluster,
-}
-
-impl Drop for TopicGuard {
-    fn drop(&mut self) {
-        if let Err(error) = self.cluster.delete_topic(&self.name) {
-            progress::note(format_args!("topic {} may be left behind: {error:#}", self.name));
-        }
-    }
-}
-
-impl TopicGuard {
-    pub fn create(subject: &Subject, workload: &Workload, plan: Plan) -> Result<Self> {
-        // Of a fixed length, because the name is part of every request.
-        let name = format!("bench-{:08x}", RandomState::new().hash_one(()) as u32);
-        let retention = ("retention.bytes".to_owned(), plan.round_bytes.max(GIB).to_string());
-        let mut settings = BTreeMap::from([retention]);
-        settings.extend(workload.topic_settings.clone());
-        let mut cluster = Cluster::new(&subject.bootstrap);
-        cluster.create_topic(&name, workload.partitions, workload.replicas, &settings)?;
-        let mut guard = Self { name, cluster };
-        guard.cluster.wait_until_in_sync(&guard.name, workload.partitions, workload.replicas)?;
-        Ok(guard)
-    }
-
-    /// Waits until the files are gone too, so that no round pays for removing them.
-    pub fn delete(self, subject: &Subject) -> Result<()> {
-        let name = self.name.clone();
-        drop(self);
-        interrupt::wait_for("the broker to remove a deleted topic's files", AFTERMATH / 5, || {
-            for dir in &subject.data_dirs {
-                let mut entries = std::fs::read_dir(dir)?.flatten();
-                if entries.any(|entry| entry.file_name().to_string_lossy().starts_with(&name)) {
-                    return Ok(None);
-                }
-            }
-            Ok(Some(()))
-        })
-    }
-}
-
-impl Topic {
-    pub fn create(subject: &Subject, workload: &Workload, plan: Plan) -> Result<Self> {
-        let guard = TopicGuard::create(subject, workload, plan)?;
-        let load = Load::connect(&subject.bootstrap, &guard.name, workload)?;
-        Ok(Self { load, guard, stored_bytes: 0 })
-    }
-
-    pub fn name(&self) -> &str {
-        &self.guard.name
-    }
-
-    /// A topic that stores `bytes`, all replicas counted. Its load's tally says what it holds.
-    pub fn filled(subject: &Subject, workload: &Workload, bytes: u64) -> Result<Self> {
-        progress::status(format_args!("{} {}: filling a topic", subject.label, workload.name));
-        let plan = Plan { rounds: 1, round_time: Duration::MAX, round_bytes: bytes };
-        let workload = Workload { groups: 0, group: None, ..workload.clone() };
-        let (mut run, mut topic) =
-            (Run::new(subject, &workload, plan)?, Self::create(subject, &workload, plan)?);
-        run.produce(&mut topic, "filling", None, plan)?;
-        Ok(topic)
-    }
-
-    pub fn delete(self, subject: &Subject) -> Result<()> {
-        drop(self.load);
-        self.guard.delete(subject)
-    }
-}
-
-/// Connects `workload` to the cluster, ready for its first round.
-pub fn open<'a>(
-    subject: &'a Subject,
-    workload: &'a Workload,
-    plan: Plan,
-) -> Result<Box<dyn Rounds + 'a>> {
-    match workload.kind {
-        Kind::Commits => commits::open(subject, workload, plan),
-        Kind::Settle => settle::open(subject, workload, plan),
-        Kind::Transactions => transactions::open(subject, workload, plan),
-        _ if workload.driver == Driver::PerfTools => {
-            Ok(Box::new(PerfTools::new(subject, workload, plan)?))
-        }
-        _ if workload.backlog_mib > 0 => Ok(Box::new(Backlog::new(subject, workload, plan)?)),
-        _ => Ok(Box::new(Run::new(subject, workload, plan)?)),
-    }
-}
 
 pub struct Run<'a> {
     subject: &'a Subject,
@@ -316,7 +185,7 @@ impl<'a> Run<'a> {
         Ok(topic)
     }
 
-    fn produce(
+    pub(super) fn produce(
         &mut self,
         topic: &mut Topic,
         title: &str,
@@ -376,43 +245,4 @@ impl<'a> Run<'a> {
         }
         Ok(())
     }
-}
-
-fn figures(
-    traffic: &Traffic,
-    elapsed: Duration,
-    broker_cpu: Option<Duration>,
-    load_cpu: Duration,
-) -> Figures {
-    let (seconds, requests) = (elapsed.as_secs_f64(), traffic.requests as f64);
-    let mut figures = Figures::from([
-        (Metric::MibPerS, traffic.bytes as f64 / MIB / seconds),
-        (Metric::RecordsPerS, traffic.records as f64 / seconds),
-        (Metric::RequestsPerS, requests / seconds),
-        (Metric::LoadCpuUsPerRequest, load_cpu.as_secs_f64() * 1e6 / requests),
-    ]);
-    if let Some(cpu) = broker_cpu.map(|cpu| cpu.as_secs_f64()) {
-        figures.insert(Metric::BrokerCpuSPerGib, cpu * GIB as f64 / traffic.bytes as f64);
-        figures.insert(Metric::BrokerCpuUsPerRequest, cpu * 1e6 / requests);
-    }
-    let metrics = [Metric::ReplyP50Ms, Metric::ReplyP99Ms, Metric::ReplyP999Ms];
-    figures.extend(metrics.into_iter().zip(percentiles_ms(&traffic.latency_ns)));
-    figures
-}
-
-fn paced_and_live_figures(tally: &Tally, is_paced: bool) -> Figures {
-    let mut figures = Figures::new();
-    if is_paced {
-        let [_, p99, p999] = percentiles_ms(&tally.send_delay_ns);
-        figures.extend([(Metric::SendDelayP99Ms, p99), (Metric::SendDelayP999Ms, p999)]);
-    }
-    if !tally.end_to_end_ns.is_empty() {
-        let metrics = [Metric::EndToEndP50Ms, Metric::EndToEndP99Ms, Metric::EndToEndP999Ms];
-        figures.extend(metrics.into_iter().zip(percentiles_ms(&tally.end_to_end_ns)));
-    }
-    figures
-}
-
-pub fn percentiles_ms(latency_ns: &Histogram<u64>) -> [f64; 3] {
-    [0.5, 0.99, 0.999].map(|quantile| latency_ns.value_at_quantile(quantile) as f64 / 1e6)
 }
