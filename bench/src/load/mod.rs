@@ -17,7 +17,7 @@ mod waiter;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use mio::Events;
 
 use self::consumer::Consumer;
