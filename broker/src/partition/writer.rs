@@ -8,6 +8,8 @@ use corelane_storage::{StorageError, journal::Durability};
 use super::{Health, Partition, State, unstored::Route};
 use crate::{disks::DirState, platform::prefetch};
 
+/// With replicas, larger batches were measured to cost more through the journal than past it.
+const REPLICATED_DIRECT_FROM_BYTES: usize = 8 * 1024;
 /// From this size on, a sync of its own costs less than writing the batch to the disk twice.
 const DIRECT_SYNC_FROM_BYTES: usize = 512 * 1024;
 /// Journalled batches go to their segment once this much has gathered, or after a while.
@@ -34,7 +36,7 @@ impl Partition {
         let (durability, direct_from_bytes) =
             match state.records_since_sync >= state.config.flush_messages {
                 true => (Durability::Synced, DIRECT_SYNC_FROM_BYTES),
-                false => (Durability::Written, self.store.core.config.cores.direct_batch_bytes),
+                false => (Durability::Written, self.direct_from_bytes(state)),
             };
         if durability == Durability::Synced {
             state.records_since_sync = 0;
@@ -79,6 +81,14 @@ impl Partition {
         match rolled {
             true => self.checkpoint_soon(state),
             false => self.checkpoint_later(state),
+        }
+    }
+
+    fn direct_from_bytes(&self, state: &State) -> usize {
+        let configured = self.store.core.config.cores.direct_batch_bytes;
+        match state.assignment.replicas.len() {
+            ..=1 => configured,
+            _ => configured.min(REPLICATED_DIRECT_FROM_BYTES),
         }
     }
 

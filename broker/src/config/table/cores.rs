@@ -22,7 +22,7 @@ area! {
     /// It is meant for one core at a time, as `core.<n>.topics`.
     "core.topics": Text;
     /// A batch of this size that needs no sync goes straight to its segment. Smaller ones go
-    /// through the journal, and reach their segments in larger writes.
+    /// through the journal, and reach their segments in larger writes. With replicas it is 8192 at most.
     "core.direct.batch.bytes": Int(0, 1 << 20), default "65536" => direct_batch_bytes: usize;
     /// Whether a core writes its journal itself while that is quick, which saves CPU and time. A
     /// disk that hangs then stops the whole core. Unset, it is on if `log.dirs` has one folder.
