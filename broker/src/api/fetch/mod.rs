@@ -23,6 +23,7 @@ use super::{
 };
 use crate::{
     partition::{FetchQuery, Fetched, Reader, Taken},
+    platform::sync::Permit,
     security::Operation,
     shard::{CoreId, Route, Shard, TopicKey},
 };
@@ -55,6 +56,9 @@ pub(super) async fn handle(
         Ok(is_read_committed) => is_read_committed,
         Err(error_code) => return (refuse(request, error_code, call.version), None),
     };
+    // A session is several times the size of its request, so it is not built to stand in line.
+    let named = request.topics.iter().map(|topic| topic.partitions.len()).sum();
+    let mut reserved = reserve_to_work(shard, named).await;
     let mut session =
         match sessions.begin(&request, call.version, &shard.node.fetch_sessions, shard.io.random())
         {
@@ -88,9 +92,9 @@ pub(super) async fn handle(
     let mut only_core = OnlyCore::default();
     let partitions = session.entries().count();
     let (answers, _working_memory) = loop {
-        let working_memory = match partitions {
-            ..=FEW_PARTITIONS => None,
-            _ => Some(shard.fetch_work.acquire(partitions * WORKING_BYTES).await),
+        let working_memory = match reserved.take().filter(|_| partitions <= named) {
+            None => reserve_to_work(shard, partitions).await,
+            enough => enough,
         };
         let queries = route(call, &session, is_replica);
         queries.iter().flatten().for_each(|(route, _)| only_core.observe(route.core));
@@ -135,6 +139,13 @@ pub(super) async fn handle(
     };
     sessions.keep(session);
     (response, only_core.get())
+}
+
+async fn reserve_to_work(shard: &Shard, partitions: usize) -> Option<Permit> {
+    match partitions {
+        ..=FEW_PARTITIONS => None,
+        _ => Some(shard.fetch_work.acquire(partitions * WORKING_BYTES).await),
+    }
 }
 
 /// Versions with topic names carry the error on each partition too.
