@@ -108,7 +108,7 @@ impl Leftovers {
         let names = gone.filter_map(|dir| {
             let (topic, index) = folder::parse_name(name_of(dir))?;
             tracing::error!(
-                "{} is missing, so that replica starts empty, and leads only if no other has more",
+                "{} is missing, so that replica leads only if no other has more records",
                 dir.display()
             );
             Some(PartitionName { topic: topic.to_owned(), index })
