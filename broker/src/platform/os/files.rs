@@ -7,7 +7,7 @@ use std::{
     path::Path,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
 
@@ -16,7 +16,7 @@ use corelane_storage::{DirEntry, OpenMode};
 use rustix::io::{ReadWriteFlags, pwritev2, retry_on_intr};
 
 use super::{Driver, Helpers, OsCore, checked, gather::Gather, gently};
-use crate::platform::Space;
+use crate::platform::{Instant, Space};
 
 /// The most that is copied from the page cache between two looks at the turn's clock.
 const READ_STEP_BYTES: usize = 512 * 1024;
@@ -25,13 +25,18 @@ pub(in crate::platform) struct OpenFile {
     /// `None` only while it is dropped.
     file: Option<fs::File>,
     closer: Arc<Helpers>,
-    /// Set once a read has missed the page cache: from then on, read-ahead may be in flight.
-    pub(super) was_cold: AtomicBool,
+    /// When a read last missed the page cache, in nanoseconds. Zero if none has.
+    missed_at: AtomicU64,
 }
 
 impl OpenFile {
     pub(super) fn fd(&self) -> &fs::File {
         self.file.as_ref().expect("a file is open until it is dropped")
+    }
+
+    /// Once a read has missed the page cache, read-ahead may be in flight.
+    pub(super) fn last_miss(&self) -> Option<Instant> {
+        Some(self.missed_at.load(Relaxed)).filter(|nanos| *nanos > 0).map(Instant::from_nanos)
     }
 
     /// Appends up to `len` bytes to `buffer`, which must have room for them.
@@ -151,7 +156,7 @@ impl OsCore {
         let closer = self.helpers.clone();
         self.off_core_at(path, move |path| {
             let file = Some(open_file(path, mode)?);
-            Ok(Arc::new(OpenFile { file, closer, was_cold: AtomicBool::new(false) }))
+            Ok(Arc::new(OpenFile { file, closer, missed_at: AtomicU64::new(0) }))
         })
         .await
     }
@@ -185,7 +190,7 @@ impl OsCore {
                 Ok(1..) => continue,
                 // Some kernels report a cache miss as the end of the file.
                 Ok(0) if at >= self.size(file)? => break,
-                _ => file.was_cold.store(true, Relaxed),
+                _ => file.missed_at.store((self.now() - Instant::ZERO).as_nanos() as u64, Relaxed),
             }
             buffer = self.read_cold(file, at, buffer, step).await?;
             if buffer.len() == filled {

@@ -18,6 +18,8 @@ use super::{Interest, OpenFile, OpenSocket, OsCore};
 const STEP_BYTES: u64 = 256 * 1024;
 /// A step that comes from disk also pays for read-ahead, and its reader is in no hurry.
 const COLD_STEP_BYTES: u64 = 64 * 1024;
+/// Then the reader has caught up, and those at the file's end get full steps again.
+const COLD_FOR: Duration = Duration::from_secs(2);
 /// After a longer wait for the peer, pages that were cached may have been evicted.
 const WARM_FOR: Duration = Duration::from_millis(100);
 /// The same on every architecture. Linux has it from 6.5.
@@ -45,7 +47,7 @@ fn is_cached(file: &OpenFile, start: u64, end: u64) -> bool {
     let last_is_filled = || {
         matches!(file.read_into(end - 1, &mut Vec::with_capacity(1), 1, libc::RWF_NOWAIT), Ok(1))
     };
-    all_present && (!file.was_cold.load(Relaxed) || last_is_filled())
+    all_present && (file.last_miss().is_none() || last_is_filled())
 }
 
 impl OsCore {
@@ -59,7 +61,7 @@ impl OsCore {
         let end = position.checked_add(len as u64).ok_or(ErrorKind::InvalidInput)?;
         let mut warm_end = position;
         while position < end {
-            let is_cold = file.was_cold.load(Relaxed);
+            let is_cold = file.last_miss().is_some_and(|miss| self.now() < miss + COLD_FOR);
             if position >= warm_end {
                 let step = if is_cold { COLD_STEP_BYTES } else { STEP_BYTES };
                 warm_end = end.min(position.saturating_add(step));
