@@ -3,7 +3,7 @@
 use std::{rc::Rc, time::Duration};
 
 use corelane_protocol::{ErrorCode, batch::Batch};
-use corelane_storage::{StorageError, journal::Durability};
+use corelane_storage::{LogState, StorageError, journal::Durability};
 
 use super::{Health, Partition, State, unstored::Route};
 use crate::{disks::DirState, platform::prefetch};
@@ -43,19 +43,19 @@ impl Partition {
         }
         state.unannounced_bytes += batch.header.size();
         state.load.count_batch(&batch.header);
+        // A journal would use up the reserve twice as fast.
+        let is_direct =
+            batch.header.size() >= direct_from_bytes || self.store.state() != DirState::Online;
+        let append = if is_direct { LogState::append_to_write_at_once } else { LogState::append };
         let (rolled, generation) =
-            self.log.with(|log| (log.append(batch, now_ms), log.generation()));
+            self.log.with(|log| (append(log, batch, now_ms), log.generation()));
 
         // With many partitions that memory is cold, and the next batch is likely to be of this size.
         self.log.with(|log| prefetch(log.next_room(batch.header.size().min(PREFETCH_BYTES))));
 
         let journal = self.store.journal(durability);
         self.store.count_written(batch.header.size());
-        // A journal would use up the reserve twice as fast.
-        let frame = (batch.header.size() < direct_from_bytes
-            && self.store.state() == DirState::Online)
-            .then(|| journal.add(self.id, generation, batch))
-            .flatten();
+        let frame = (!is_direct).then(|| journal.add(self.id, generation, batch)).flatten();
         let route =
             frame.map_or(Route::Segment(durability), |frame| Route::Journal(durability, frame));
         if state.unstored.push(batch.header.next_offset(), route) && frame.is_some() {

@@ -230,6 +230,15 @@ impl LogState {
 
     /// Adds a batch that already carries its offset and epoch. Returns whether a segment rolled.
     pub fn append(&mut self, batch: &Batch, now_ms: i64) -> bool {
+        self.push(batch, now_ms, false)
+    }
+
+    /// As [`Self::append`], for a batch that will not wait in memory, and so is not worth copying.
+    pub fn append_to_write_at_once(&mut self, batch: &Batch, now_ms: i64) -> bool {
+        self.push(batch, now_ms, true)
+    }
+
+    fn push(&mut self, batch: &Batch, now_ms: i64, is_written_at_once: bool) -> bool {
         assert_eq!(batch.header.base_offset, self.end_offset(), "a log grows without gaps");
         if batch.header.base_offset < self.compaction.wanted_end {
             // It comes from a part of the leader's log that is compacted.
@@ -241,7 +250,7 @@ impl LogState {
             self.roll();
         }
         self.observe(batch, now_ms);
-        self.active_mut().unwritten.push(batch);
+        self.active_mut().unwritten.push(batch, is_written_at_once);
         self.unwritten_bytes += batch.header.size();
         rolls
     }

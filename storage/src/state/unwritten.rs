@@ -7,6 +7,8 @@ use corelane_protocol::batch::Batch;
 
 /// Smaller bodies are copied together, which frees the buffer that they share with other requests.
 const SHARE_FROM_BYTES: usize = 64 * 1024;
+/// A body that is written at once keeps that buffer only briefly, and is worth sharing from here.
+const SHARE_BRIEFLY_FROM_BYTES: usize = 4 * 1024;
 /// Copies go into chunks of few sizes, so that the memory of one partition serves the next.
 const CHUNK_BYTES: Range<usize> = 256..16 * 1024;
 
@@ -20,9 +22,11 @@ pub(crate) struct Unwritten {
 }
 
 impl Unwritten {
-    pub(crate) fn push(&mut self, batch: &Batch) {
+    pub(crate) fn push(&mut self, batch: &Batch, is_written_at_once: bool) {
         let header = batch.header.to_bytes();
-        if batch.body.len() < SHARE_FROM_BYTES {
+        let share_from =
+            if is_written_at_once { SHARE_BRIEFLY_FROM_BYTES } else { SHARE_FROM_BYTES };
+        if batch.body.len() < share_from {
             self.append(&header, batch.body.len());
             self.append(&batch.body, 0);
         } else {
@@ -93,7 +97,7 @@ mod tests {
         for offset in 0..300 {
             let most_bytes = [100, 5000, 2 * SHARE_FROM_BYTES][random.usize(..3)];
             let batch = batch_at(offset, &[0], random.usize(..most_bytes));
-            unwritten.push(&batch);
+            unwritten.push(&batch, random.bool());
             expected.extend_from_slice(&batch.header.to_bytes());
             expected.extend_from_slice(&batch.body);
             let start = random.usize(..expected.len());
