@@ -171,7 +171,9 @@ impl SimCore {
         position: u64,
         pieces: Vec<Bytes>,
     ) -> io::Result<()> {
-        let is_quick = self.machine.disk.extra_latency.get().is_zero();
+        let disk = &self.machine.disk;
+        let is_quick =
+            disk.extra_latency.get().is_zero() && disk.check(&[Hang], &file.path).is_ok();
         if !(self.writes_inline.get() && is_quick && self.world.rng.borrow_mut().bool()) {
             return self.write_at(file, position, pieces, false).await;
         }
