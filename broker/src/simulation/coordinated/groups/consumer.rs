@@ -82,6 +82,9 @@ impl Member<'_> {
     }
 
     fn take_answer(&mut self, response: ConsumerGroupHeartbeatResponse, asked_at: Instant) {
+        if self.must_join {
+            self.withdraw_commits_that_may_pass_again(response.member_epoch);
+        }
         (self.epoch, self.must_join, self.repeats_itself) = (response.member_epoch, false, false);
         if let Some(Assignment { topic_partitions: topics }) = response.assignment {
             self.topic_id = topics.first().map_or(self.topic_id, |topic| topic.topic_id);

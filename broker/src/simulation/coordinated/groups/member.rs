@@ -155,6 +155,14 @@ impl<'a> Member<'a> {
         }
     }
 
+    /// As in Kafka, an empty group that changes its protocol counts its epochs from the start, and
+    /// then cannot tell the commits of a member that has come back from its earlier ones.
+    pub(super) fn withdraw_commits_that_may_pass_again(&mut self, joined_in: i32) {
+        if self.group.protocols.len() > 1 {
+            self.delayed.retain(|commit| commit.generation_id_or_member_epoch < joined_in);
+        }
+    }
+
     fn has_lease(&self) -> bool {
         let history = self.group.history.borrow();
         self.holding.is_some_and(|place| self.now() < history.holdings[place].until)
