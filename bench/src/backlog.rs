@@ -44,11 +44,21 @@ impl<'a> Backlog<'a> {
         let Traffic { records, bytes, .. } = topic.load.tally().produced;
         let drain = topic.load.prepare_to_drain()?;
         segments::evict(&files)?;
+        // What comes from the disk needs fresh page cache, just as a write does.
+        let mut ballast = subject.ballast(bytes)?;
+        if let Some(ballast) = &mut ballast {
+            ballast.refill()?;
+            ballast.make_room(0)?;
+        }
         let read_before = subject.processes.disk_read_bytes()?;
         let mut seconds = 0.0;
         let mut figures = self.producers.round_beside(title, rate, |turn| {
-            let started = Instant::now();
-            drain(turn)?;
+            let (started, mut drained) = (Instant::now(), 0);
+            drain(&mut |received| {
+                drained += received as u64;
+                ballast.as_mut().map(|ballast| ballast.make_room(drained)).transpose()?;
+                turn()
+            })?;
             seconds = started.elapsed().as_secs_f64();
             Ok(())
         })?;

@@ -155,10 +155,13 @@ fn a_drain_checks_a_whole_topic_and_gives_way_after_each_batch() {
     let mut topic = Topic::filled(&subject(address), &workload, 3 << 20).unwrap();
     let (batches, mut turns) = (topic.load.tally().produced.requests, 0);
     let drain = topic.load.prepare_to_drain().unwrap();
-    drain(&mut || {
+    let mut received = 0;
+    drain(&mut |bytes| {
         turns += 1;
+        received += bytes;
         Ok(())
     })
     .unwrap();
     assert!(turns > batches, "{turns} turns in {batches} batches");
+    assert!(received >= 3 << 20, "{received} bytes");
 }

@@ -41,12 +41,13 @@ impl Drain {
         })
     }
 
-    /// Reads from the start until `ends`, and calls `between` after each step.
+    /// Reads from the start until `ends`, and calls `between` after each step with the bytes that
+    /// it received.
     pub fn run(
         &mut self,
         history: &mut History,
         ends: &[i64],
-        between: &mut impl FnMut() -> Result<()>,
+        between: &mut impl FnMut(usize) -> Result<()>,
     ) -> Result<()> {
         let mut has_asked = self.ask(ends)?;
         while has_asked {
@@ -62,7 +63,7 @@ impl Drain {
             has_asked = self.ask(ends)?;
             for (partition, mut bytes) in found {
                 while history.take_batch(partition, &mut bytes, drop)?.is_some() {
-                    between()?;
+                    between(0)?;
                 }
             }
             self.reply = reply.into();
@@ -95,7 +96,7 @@ impl Drain {
     }
 
     /// Says how much of `reply` it filled.
-    fn receive(&mut self, between: &mut impl FnMut() -> Result<()>) -> Result<usize> {
+    fn receive(&mut self, between: &mut impl FnMut(usize) -> Result<()>) -> Result<usize> {
         let mut size = [0; 4];
         fill(&mut self.stream, &mut size, between)?;
         let size = u32::from_be_bytes(size) as usize;
@@ -109,19 +110,21 @@ impl Drain {
 fn fill(
     stream: &mut impl Read,
     mut space: &mut [u8],
-    between: &mut impl FnMut() -> Result<()>,
+    between: &mut impl FnMut(usize) -> Result<()>,
 ) -> Result<()> {
     let started = std::time::Instant::now();
     while !space.is_empty() {
         let step = space.len().min(STEP_BYTES);
-        match stream.read(&mut space[..step]) {
+        let received = match stream.read(&mut space[..step]) {
             Ok(0) => bail!("the broker closed the connection"),
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
                 ensure!(started.elapsed() < STALL_LIMIT, "no reply came in {STALL_LIMIT:?}");
+                0
             }
-            read => space = &mut space[read?..],
-        }
-        between()?;
+            read => read?,
+        };
+        space = &mut space[received..];
+        between(received)?;
     }
     Ok(())
 }

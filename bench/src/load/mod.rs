@@ -233,16 +233,16 @@ impl Load {
     }
 
     /// Connects a further reader. What is returned reads and checks the whole topic, and calls
-    /// its argument every few microseconds meanwhile.
+    /// its argument every few microseconds meanwhile, with the bytes received since the last call.
     pub fn prepare_to_drain(
         &mut self,
-    ) -> Result<impl FnOnce(&mut dyn FnMut() -> Result<()>) -> Result<()>> {
+    ) -> Result<impl FnOnce(&mut dyn FnMut(usize) -> Result<()>) -> Result<()>> {
         let ends = self.cluster.end_offsets(&self.topic, self.workload.partitions)?;
         let placements = self.cluster.placements(&self.topic, self.workload.partitions)?;
         let connect = |(leader, led): (&str, Vec<u32>)| Drain::connect(leader, &self.topic, &led);
         let drains: Vec<_> =
             by_leader(&placements).into_iter().map(connect).collect::<Result<_>>()?;
-        Ok(move |mut between: &mut dyn FnMut() -> Result<()>| {
+        Ok(move |mut between: &mut dyn FnMut(usize) -> Result<()>| {
             let mut history = History::new(self.producer_count, self.workload.partitions);
             for mut drain in drains {
                 drain.run(&mut history, &ends, &mut between)?;
