@@ -25,7 +25,8 @@ use crate::{
     settings::Configs,
 };
 
-/// The most topics that one request may name, and the most partitions that it may create.
+/// The most topics, ACLs, users or resources that one request may name, and the most partitions
+/// that it may create.
 pub const MAX_CHANGES_PER_REQUEST: usize = 10_000;
 
 /// What a decision needs from the node that makes it.
