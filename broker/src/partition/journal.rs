@@ -15,7 +15,8 @@ use crate::platform::{Instant, Io};
 
 /// With this many full files waiting for their segments, batches go straight to segments instead.
 const MAX_RETIRING_FILES: usize = 2;
-const CONCURRENT_RETIREMENTS: usize = 16;
+const MAX_CONCURRENT_RETIREMENTS: usize = 16;
+const RETIREMENT_TURNS: usize = 12;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(5);
 /// Journalled batches go to their segment after this long, however few have gathered.
 const LINGER: Duration = Duration::from_secs(1);
@@ -26,6 +27,15 @@ const MAX_STRETCH: usize = 10;
 /// file costs a write for each of them, which would otherwise get smaller as they get more.
 fn stretch(partitions: usize) -> u32 {
     (partitions / PARTITIONS_PER_STRETCH).clamp(1, MAX_STRETCH) as u32
+}
+
+/// The threads that write share the core's CPU, and give it back only when all are done. So writes
+/// are spread over several turns. Syncs wait for the disk instead, and go together.
+fn concurrent_retirements(durability: Durability, partitions: usize) -> usize {
+    match durability {
+        Durability::Written => (partitions / RETIREMENT_TURNS).clamp(1, MAX_CONCURRENT_RETIREMENTS),
+        Durability::Synced => MAX_CONCURRENT_RETIREMENTS,
+    }
 }
 
 pub(super) struct Journal {
@@ -188,7 +198,7 @@ impl Journal {
         let outcomes =
             stream::iter(in_order.values()).map(|partition| partition.make_safe(self.durability));
         let all_safe = outcomes
-            .buffer_unordered(CONCURRENT_RETIREMENTS)
+            .buffer_unordered(concurrent_retirements(self.durability, in_order.len()))
             .fold(true, async |all, safe| all && safe)
             .await;
         if all_safe {

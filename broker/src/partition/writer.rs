@@ -1,21 +1,29 @@
 //! Gets a partition's batches onto the disk: writes, syncs, and what their failures mean.
 
-use std::{rc::Rc, time::Duration};
+use std::{hash::BuildHasher, ops::Range, rc::Rc, time::Duration};
 
 use corelane_protocol::{ErrorCode, batch::Batch};
-use corelane_storage::{LogState, StorageError, journal::Durability};
+use corelane_storage::{LogState, PartitionId, StorageError, journal::Durability};
+use rustc_hash::FxBuildHasher;
 
 use super::{Health, Partition, State, unstored::Route};
 use crate::{disks::DirState, platform::prefetch};
 
-/// With replicas, larger batches were measured to cost more through the journal than past it.
+/// With replicas, larger batches cost more through the journal than past it.
 const REPLICATED_DIRECT_FROM_BYTES: usize = 8 * 1024;
 /// From this size on, a sync of its own costs less than writing the batch to the disk twice.
 const DIRECT_SYNC_FROM_BYTES: usize = 512 * 1024;
-/// Journalled batches go to their segment once this much has gathered, or after a while.
-const GATHER_BYTES: usize = 256 * 1024;
+/// Journalled batches go to their segment once so much has gathered, or after a while.
+const GATHER_BYTES: Range<usize> = 192 * 1024..448 * 1024;
 const PREFETCH_BYTES: usize = 1024;
 pub(super) const RETRY_AFTER: Duration = Duration::from_millis(500);
+
+/// Evenly loaded partitions would all write at once, and keep the core from its CPU meanwhile. So
+/// each has a size of its own.
+fn has_gathered_enough(partition: PartitionId, bytes: usize) -> bool {
+    let extra = || FxBuildHasher.hash_one(partition) as usize % GATHER_BYTES.len();
+    bytes >= GATHER_BYTES.start && bytes >= GATHER_BYTES.start + extra()
+}
 
 /// Which of a partition's tasks are running or scheduled. An idle partition has none.
 #[derive(Debug, Default)]
@@ -143,7 +151,7 @@ impl Partition {
         let is_behind = self.log.with(|log| match durability {
             Durability::Written => {
                 log.written_end() < state.unstored.must_write_through
-                    || log.unwritten_bytes() >= GATHER_BYTES
+                    || has_gathered_enough(self.id, log.unwritten_bytes())
             }
             Durability::Synced => log.synced_end() < state.unstored.must_sync_through,
         });
@@ -236,5 +244,24 @@ impl Chores {
             Durability::Written => &mut self.writing,
             Durability::Synced => &mut self.syncing,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use corelane_protocol::TopicId;
+
+    use super::*;
+
+    #[test]
+    fn evenly_loaded_partitions_write_at_different_times() {
+        let due_after = |index| {
+            let partition = PartitionId { topic: TopicId::default(), index };
+            (0..).find(|batches| has_gathered_enough(partition, batches * 16 * 1024)).unwrap()
+        };
+        let due: Vec<usize> = (0..64).map(due_after).collect();
+        assert!(due.iter().all(|batches| (12..=28).contains(batches)), "{due:?}");
+        let most_at_once = due.iter().map(|it| due.iter().filter(|other| *other == it).count());
+        assert!(most_at_once.max().unwrap() <= 10, "{due:?}");
     }
 }
