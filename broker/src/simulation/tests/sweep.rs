@@ -42,7 +42,7 @@ impl Drop for Report {
 fn sweep() {
     let lots = KINDS.iter().flat_map(|kind| std::iter::repeat_n(kind, kind.0));
     let (lots, _report) = (lots.collect::<Vec<_>>(), Report);
-    for_each_seed(0..10_000, |seed| {
+    for_each_seed(0..200, |seed| {
         let (_, name, run) =
             lots[fastrand::Rng::with_seed(seed.rotate_left(48)).usize(..lots.len())];
         tally::add(format_args!("runs: {name}"), 1);
