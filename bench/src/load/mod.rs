@@ -43,6 +43,9 @@ const STALL_LIMIT: Duration = Duration::from_secs(60);
 /// How long a high watermark may trail what was acknowledged before the rest counts as lost.
 const WATERMARK_PATIENCE: Duration = Duration::from_secs(5);
 
+/// Called every few microseconds of a drain, with the bytes received since the last call.
+pub type BetweenSteps<'a> = dyn FnMut(usize) -> Result<()> + 'a;
+
 /// One of those who each read the whole topic.
 struct Reader {
     history: History,
@@ -232,17 +235,14 @@ impl Load {
         }
     }
 
-    /// Connects a further reader. What is returned reads and checks the whole topic, and calls
-    /// its argument every few microseconds meanwhile, with the bytes received since the last call.
-    pub fn prepare_to_drain(
-        &mut self,
-    ) -> Result<impl FnOnce(&mut dyn FnMut(usize) -> Result<()>) -> Result<()>> {
+    /// Connects a further reader. What is returned reads and checks the whole topic.
+    pub fn prepare_to_drain(&mut self) -> Result<impl FnOnce(&mut BetweenSteps) -> Result<()>> {
         let ends = self.cluster.end_offsets(&self.topic, self.workload.partitions)?;
         let placements = self.cluster.placements(&self.topic, self.workload.partitions)?;
         let connect = |(leader, led): (&str, Vec<u32>)| Drain::connect(leader, &self.topic, &led);
         let drains: Vec<_> =
             by_leader(&placements).into_iter().map(connect).collect::<Result<_>>()?;
-        Ok(move |mut between: &mut dyn FnMut(usize) -> Result<()>| {
+        Ok(move |mut between: &mut BetweenSteps| {
             let mut history = History::new(self.producer_count, self.workload.partitions);
             for mut drain in drains {
                 drain.run(&mut history, &ends, &mut between)?;

@@ -9,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 use super::{Health, Partition, State, unstored::Route};
 use crate::{disks::DirState, platform::prefetch};
 
-/// With replicas, larger batches cost more through the journal than past it.
+/// With replicas, larger batches gain nothing from the journal, and would take its memory.
 const REPLICATED_DIRECT_FROM_BYTES: usize = 8 * 1024;
 /// From this size on, a sync of its own costs less than writing the batch to the disk twice.
 const DIRECT_SYNC_FROM_BYTES: usize = 512 * 1024;
