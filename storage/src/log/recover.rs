@@ -284,7 +284,10 @@ impl<D: Disk> Log<D> {
         let (base_offset, size, end_offset) = self
             .with(|state| (state.active().base_offset, state.active().size, state.end_offset()));
         let path = self.path(base_offset, FileKind::Records);
-        if base_offset < may_cut_from {
+        // A segment with gaps was synced by compaction. As the last one, it would not open again.
+        let has_gaps = base_offset < gaps_below
+            && self.with(|state| state.compaction.thinned_end > base_offset);
+        if base_offset < may_cut_from || has_gaps {
             return Err(StorageError::damaged(
                 &path,
                 format!("no valid batch starts at byte {size}"),
