@@ -134,6 +134,23 @@ fn all_five_batches_are_still_recognised_after_restarts() {
 }
 
 #[test]
+fn batches_sent_to_an_earlier_leader_are_recognised_behind_any_number_of_newer_ones() {
+    on_corelane_only(|node| {
+        let mut client = node.start().client();
+        let (topic, producer) = (client.new_topic(1, &[]), client.new_producer_id());
+        let batch = |sequence| sequenced(producer, 0, sequence, 1);
+        for sequence in 0..5 {
+            client.append(&topic, 0, &batch(sequence));
+        }
+        client = node.stop().start().client();
+        for sequence in (5..40).chain(0..5) {
+            assert_eq!(client.append(&topic, 0, &batch(sequence)), i64::from(sequence));
+        }
+        assert_eq!(client.offset(&topic, 0, LATEST), 40);
+    });
+}
+
+#[test]
 fn a_producer_whose_batches_lie_in_old_segments_is_remembered_after_a_crash() {
     on_own_nodes(|node| {
         let mut client = node.start().client();

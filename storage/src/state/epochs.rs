@@ -16,6 +16,14 @@ impl EpochHistory {
         self.starts.last().map(|(epoch, _)| *epoch)
     }
 
+    /// Where the latest epoch took over from another, or zero if the log knows no other.
+    pub(crate) fn last_change(&self) -> Offset {
+        match self.starts[..] {
+            [_, .., (_, start)] => start,
+            _ => Offset(0),
+        }
+    }
+
     /// Notes that `epoch` holds `offset`. An epoch that never got a record is forgotten.
     pub(crate) fn observe(&mut self, epoch: LeaderEpoch, offset: Offset) {
         if self.latest() != Some(epoch) {

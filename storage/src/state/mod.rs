@@ -267,7 +267,7 @@ impl LogState {
         let index_interval_bytes = self.settings.index_interval_bytes;
         self.active_mut().observe(batch, index_interval_bytes, now_ms);
         self.epochs.observe(batch.leader_epoch, batch.base_offset);
-        self.producers.observe(batch, marker, &self.transactions, now_ms);
+        self.producers.observe(batch, marker, &self.epochs, &self.transactions, now_ms);
         if batch.is_transactional()
             && let Some(abort) = self.transactions.observe(batch, marker)
         {

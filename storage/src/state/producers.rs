@@ -9,11 +9,14 @@ use corelane_protocol::{
 };
 use rustc_hash::FxHashMap;
 
-use super::transactions::Transactions;
+use super::{epochs::EpochHistory, transactions::Transactions};
 use crate::stored::{self, Decoded};
 
-/// As many as a producer may have in flight.
-const REMEMBERED_BATCHES: usize = 5;
+/// As many as a producer may have in flight to one leader.
+const BATCHES_PER_LEADER: usize = 5;
+/// The Java client writes on to a new leader while it still waits for a silent one. When it then
+/// retries what it sent there, a refusal would make it write those records again in a new epoch.
+const REMEMBERED_BATCHES: usize = 3 * BATCHES_PER_LEADER;
 /// Well beyond the time for which clients retry by default.
 const RETRY_WINDOW_MS: i64 = 5 * 60_000;
 /// Beyond this many on one partition, those that were silent longest are forgotten early.
@@ -68,6 +71,24 @@ struct Producer {
     coordinator_epoch: i32,
     /// Of its last batch or marker.
     last_timestamp: i64,
+}
+
+impl Producer {
+    fn remember(&mut self, batch: &BatchHeader, leader_since: Offset) {
+        let earlier = self.recent.partition_point(|sent| sent.base_offset < leader_since);
+        let surplus = (self.recent.len() - earlier + 1).saturating_sub(BATCHES_PER_LEADER);
+        self.recent.drain(earlier..earlier + surplus);
+        if self.recent.len() >= REMEMBERED_BATCHES {
+            self.recent.remove(0);
+        }
+        self.recent.push(RecentBatch {
+            base_offset: batch.base_offset,
+            timestamp: batch.max_timestamp,
+            first_sequence: batch.base_sequence,
+            last_sequence: batch.last_sequence(),
+        });
+        self.next_sequence = batch.last_sequence().checked_add(1).unwrap_or(0);
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -152,6 +173,7 @@ impl Producers {
         &mut self,
         batch: &BatchHeader,
         marker: Option<Marker>,
+        epochs: &EpochHistory,
         transactions: &Transactions,
         now_ms: i64,
     ) {
@@ -179,16 +201,7 @@ impl Producers {
             producer.coordinator_epoch = marker.coordinator_epoch;
             return;
         }
-        if producer.recent.len() == REMEMBERED_BATCHES {
-            producer.recent.remove(0);
-        }
-        producer.recent.push(RecentBatch {
-            base_offset: batch.base_offset,
-            timestamp: batch.max_timestamp,
-            first_sequence: batch.base_sequence,
-            last_sequence: batch.last_sequence(),
-        });
-        producer.next_sequence = batch.last_sequence().checked_add(1).unwrap_or(0);
+        producer.remember(batch, epochs.last_change());
     }
 
     /// Forgets the batches that a cut removed, so that their retries are appended again.

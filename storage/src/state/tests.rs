@@ -42,6 +42,7 @@ fn send(
     let mut batch = batch_at(log.end_offset().0, &vec![5; records], 1);
     (batch.header.producer_id, batch.header.producer_epoch, batch.header.base_sequence) =
         (id, epoch, sequence);
+    batch.header.leader_epoch = log.epochs.latest().unwrap_or(LeaderEpoch(0));
     let check = log.check_sequence(&batch.header, now_ms);
     if check == SequenceCheck::Append {
         log.append(&batch, now_ms);
@@ -62,6 +63,28 @@ fn the_last_five_batches_are_known_as_duplicates_also_after_a_checkpoint() {
         let original =
             SequenceCheck::Duplicate { base_offset: Offset((n * 2).into()), timestamp: 5 };
         assert_eq!(send(&mut log, (1, 0, n * 2), 2, 0), original);
+    }
+}
+
+#[test]
+fn the_last_five_batches_of_each_of_three_leaders_are_known_as_duplicates() {
+    let mut log = log(SETTINGS);
+    for leader in 0..4 {
+        log.begin_epoch(LeaderEpoch(leader));
+        for sequence in leader * 10..leader * 10 + 10 {
+            assert_eq!(send(&mut log, (1, 0, sequence), 1, 0), SequenceCheck::Append);
+        }
+    }
+    let mut checkpoint = Vec::new();
+    log.encode(&mut checkpoint);
+    let mut log = LogState::decode(&mut &checkpoint[..], ID, SETTINGS).unwrap();
+
+    for sequence in 0..40 {
+        let expected = match sequence >= 10 && sequence % 10 >= 5 {
+            true => SequenceCheck::Duplicate { base_offset: Offset(sequence.into()), timestamp: 5 },
+            false => SequenceCheck::OutOfOrder { expected: 40 },
+        };
+        assert_eq!(send(&mut log, (1, 0, sequence), 1, 0), expected, "{sequence}");
     }
 }
 
