@@ -9,7 +9,10 @@ use corelane_protocol::{
 };
 
 use super::{Call, routing::optional_epoch};
-use crate::security::{Operation, Resource};
+use crate::{
+    partition::READERS_PATIENCE,
+    security::{Operation, Resource},
+};
 
 pub(super) async fn handle(
     call: &Call<'_>,
@@ -38,10 +41,13 @@ pub(super) async fn handle(
         queries.collect()
     });
     let answers = call.shard.scatter(queries, |shard, queries| async move {
-        queries
-            .into_iter()
-            .map(|(id, (epoch, believed))| shard.partition(id)?.end_of_epoch(epoch, believed))
-            .collect()
+        let (mut answers, deadline) = (Vec::new(), shard.io.now() + READERS_PATIENCE);
+        for (id, (epoch, believed)) in queries {
+            let answer =
+                async { shard.partition(id)?.end_of_epoch(epoch, believed, deadline).await };
+            answers.push(answer.await);
+        }
+        answers
     });
     let mut answers = answers.await.into_iter();
     let topics = request.topics.into_iter().map(|topic| {

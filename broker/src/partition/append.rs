@@ -40,11 +40,18 @@ impl Partition {
             if let Err(code) =
                 has_room.and_then(|()| state.check_writable(None, acks != Acks::Leader))
             {
+                state.strangers.note_disruption();
                 return receipts.push(Outcome::refused(code));
             }
             let (start, check) = self
                 .log
                 .with(|log| (log.start_offset(), log.check_sequence(&batch.header, now_ms)));
+            let check = match check {
+                SequenceCheck::Stranger if state.strangers.admit(&batch.header, now_ms) => {
+                    SequenceCheck::Append
+                }
+                check => check,
+            };
             let result = find_original(&batch.header, check).map(|original| {
                 original.unwrap_or_else(|| {
                     self.place(state, &mut batch, now_ms);
@@ -190,6 +197,12 @@ fn find_original(
         SequenceCheck::Duplicate { base_offset, timestamp } => {
             return Ok(Some((base_offset, timestamp)));
         }
+        SequenceCheck::Stranger => (
+            ErrorCode::REQUEST_TIMED_OUT,
+            format!(
+                "producer {producer} is unknown here; retry sequence {sequence} after any earlier one"
+            ),
+        ),
         SequenceCheck::StaleEpoch { current } => (
             ErrorCode::INVALID_PRODUCER_EPOCH,
             format!(

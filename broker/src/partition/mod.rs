@@ -19,6 +19,7 @@ mod roll_call;
 mod sample;
 mod start;
 mod store;
+mod strangers;
 mod switch;
 mod transactions;
 mod unstored;
@@ -40,13 +41,15 @@ pub(crate) use self::{
     offsets::{OffsetQuery, QueryTarget},
     read::{FetchQuery, Fetched, Reader, Taken},
     receipts::{Outcome, Outcomes, Receipts},
+    roll_call::READERS_PATIENCE,
     sample::{Leading, PartitionSample},
     store::{CoreStorage, Store},
     transactions::Pass,
     watch::Watch,
 };
 use self::{
-    append::Waiter, lead::Leadership, transactions::Applicants, unstored::Unstored, writer::Chores,
+    append::Waiter, lead::Leadership, strangers::Strangers, transactions::Applicants,
+    unstored::Unstored, writer::Chores,
 };
 use crate::{
     config::TopicConfig,
@@ -104,6 +107,7 @@ struct State {
     /// Appended since watches last heard of the partition.
     unannounced_bytes: usize,
     applicants: Applicants,
+    strangers: Strangers,
     load: PartitionLoad,
 }
 
@@ -154,6 +158,7 @@ impl Partition {
         assignment: Arc<PartitionState>,
     ) -> Rc<Self> {
         let (end_offset, high_watermark) = log.with(|log| (log.end_offset(), log.high_watermark()));
+        let is_new = end_offset == Offset(0) && assignment.leader_epoch.0 == 0;
         let state = State {
             config,
             assignment,
@@ -177,6 +182,7 @@ impl Partition {
             watches: Slab::new(),
             unannounced_bytes: 0,
             applicants: Applicants::default(),
+            strangers: Strangers::new(!is_new),
             load: Default::default(),
         };
         let (role_changed, alarm_moved) = (Notify::new(), Notify::new());

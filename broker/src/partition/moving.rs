@@ -10,6 +10,7 @@ use super::{
     Health, Partition, State, Store,
     lead::{Leadership, Stage},
     load::PartitionLoad,
+    strangers::Strangers,
     transactions::Applicants,
 };
 use crate::{config::TopicConfig, platform::Instant, replication::rules::Progress};
@@ -28,6 +29,7 @@ pub(crate) struct Parcel {
     records_since_sync: i64,
     lacks_room: bool,
     applicants: Applicants,
+    strangers: Strangers,
     load: PartitionLoad,
 }
 
@@ -137,6 +139,7 @@ impl Partition {
             records_since_sync: state.records_since_sync,
             lacks_room: state.lacks_room,
             applicants: state.applicants,
+            strangers: state.strangers,
             load: state.load,
         }
     }
@@ -169,6 +172,7 @@ impl Parcel {
             state.records_since_sync = self.records_since_sync;
             state.lacks_room = self.lacks_room;
             state.applicants = self.applicants;
+            state.strangers = self.strangers;
             state.load = self.load;
         });
         partition.begin();

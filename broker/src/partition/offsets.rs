@@ -6,6 +6,7 @@ use corelane_protocol::{ErrorCode, LeaderEpoch, Offset};
 use corelane_storage::{StorageError, TimedOffset};
 
 use super::Partition;
+use crate::platform::Instant;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum QueryTarget {
@@ -79,12 +80,16 @@ impl Partition {
         }
     }
 
-    pub(crate) fn end_of_epoch(
-        &self,
+    pub(crate) async fn end_of_epoch(
+        self: &Rc<Self>,
         epoch: LeaderEpoch,
         believed: Option<LeaderEpoch>,
+        deadline: Instant,
     ) -> Result<Option<(LeaderEpoch, Offset)>, ErrorCode> {
-        self.with(|state| state.check_leader(believed))?;
+        let own_epoch = self.with(|state| state.check_leader(believed))?;
+        if epoch > own_epoch {
+            self.vouch_for_end(own_epoch, deadline).await?;
+        }
         Ok(self.log.with(|log| log.end_of_epoch(epoch)).filter(|_| epoch.0 >= 0))
     }
 }

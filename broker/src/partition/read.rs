@@ -7,7 +7,11 @@ use corelane_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, Str, batch::Ba
 use corelane_storage::{Aborted, LogState, ReadLimit, Slice, StorageError};
 
 use super::{Partition, State};
-use crate::{platform::File, quota::Claim, shard::FetchMemory};
+use crate::{
+    platform::{File, Instant},
+    quota::Claim,
+    shard::FetchMemory,
+};
 
 /// Below this size, a copy that joins the reply's other bytes costs less than a `sendfile`.
 const COPY_BELOW_BYTES: usize = 8 * 1024;
@@ -78,6 +82,7 @@ impl Partition {
         query: FetchQuery,
         reader: &Reader,
         taken: &mut Taken<'_>,
+        deadline: Instant,
     ) -> Result<Fetched, ErrorCode> {
         let check = |state: &mut State| match reader.may_use_followers {
             true => state.check_replica(query.leader_epoch),
@@ -95,6 +100,9 @@ impl Partition {
         let (log_start_offset, stable_offset, position) = self
             .log
             .with(|log| (log.start_offset(), log.stable_offset(), check_position(log, query)));
+        if is_leader && position != Some(None) && query.offset >= log_start_offset {
+            self.vouch_for_end(epoch, deadline).await?;
+        }
         let diverging =
             position.filter(|diverging| is_leader || diverging.is_none()).ok_or(out_of_range)?;
         let nearer_replica = reader

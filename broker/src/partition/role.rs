@@ -39,6 +39,7 @@ impl Partition {
     pub(super) fn end_role(&self, state: &mut State, code: ErrorCode) {
         self.resign(state);
         state.fail_waiters(code);
+        state.strangers.note_disruption();
         state.wake_watches();
         (state.leaders_high_watermark, state.alarm) = (state.high_watermark, None);
         self.alarm_moved.notify_all();

@@ -3,14 +3,28 @@
 //! A successor comes from the in-sync replicas, and stops answering the old leader before it leads.
 //! So if all of them answer a push, no successor had taken over when that push was sent.
 
-use std::rc::Rc;
+use std::{rc::Rc, time::Duration};
 
 use corelane_protocol::{ErrorCode, LeaderEpoch};
 
 use super::{Partition, State};
 use crate::{platform::Instant, replication::rules};
 
+/// How long a reader's request waits for roll calls, on all its partitions together.
+pub(crate) const READERS_PATIENCE: Duration = Duration::from_millis(500);
+
 impl Partition {
+    /// Comes before a reader is told that the log ends short of its position, which makes it jump.
+    /// A leader that was replaced and has not heard of it lacks what the reader has had since.
+    pub(super) async fn vouch_for_end(
+        self: &Rc<Self>,
+        epoch: LeaderEpoch,
+        deadline: Instant,
+    ) -> Result<(), ErrorCode> {
+        let confirmed = Box::pin(self.confirm_leadership(epoch, deadline)).await;
+        confirmed.map_err(|_| ErrorCode::NOT_LEADER_OR_FOLLOWER)
+    }
+
     /// Succeeds only if this node was still the one leader when it was called.
     pub(crate) async fn confirm_leadership(
         self: &Rc<Self>,

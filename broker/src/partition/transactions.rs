@@ -88,8 +88,10 @@ impl Partition {
     ) {
         let producer = Producer::of(&batch.header);
         let would_open = !self.is_open_for(producer)
-            && self.log.with(|log| log.check_sequence(&batch.header, now_ms))
-                == SequenceCheck::Append;
+            && matches!(
+                self.log.with(|log| log.check_sequence(&batch.header, now_ms)),
+                SequenceCheck::Append | SequenceCheck::Stranger
+            );
         if would_open && let Err(code) = self.check_pass(producer, pass) {
             return receipts.push(Outcome::refused(code));
         }

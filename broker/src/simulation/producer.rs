@@ -51,7 +51,7 @@ pub(super) enum Mode {
 struct Writer {
     number: u32,
     next_serial: u32,
-    /// Until the partition knows the producer, it would let a later batch overtake the first.
+    /// Until it knows the producer, a partition's first leader may let a later batch overtake the first.
     is_known: bool,
     unacknowledged: VecDeque<(std::ops::Range<u32>, Bytes)>,
 }
@@ -115,8 +115,8 @@ impl Producer {
         let (leader, led) = self.client.pick_leader(|key| {
             self.stage.is_planned(key) && (adds_batches || is_waiting(&self.writers, key))
         })?;
-        for (key, _) in led.iter().filter(|_| adds_batches) {
-            self.add_batches(key, id);
+        for (key, epoch) in led.iter().filter(|_| adds_batches) {
+            self.add_batches(key, *epoch, id);
         }
         let requests: Vec<_> = (0..).map_while(|place| self.request(&led, place)).collect();
         let asked_at = self.client.io.now();
@@ -141,15 +141,15 @@ impl Producer {
         Some(is_done)
     }
 
-    fn add_batches(&mut self, key: &PartitionKey, id: i64) {
+    fn add_batches(&mut self, key: &PartitionKey, leader_epoch: i32, id: i64) {
         let (stage, rng) = (&self.stage, &mut self.client.rng);
         let writer = self.writers.entry(key.clone()).or_insert_with(|| {
             let number = stage.new_number();
             stage.record(key, stage.io.now(), Event::NewWriter(number));
             Writer { number, next_serial: 0, is_known: false, unacknowledged: VecDeque::new() }
         });
-        let window =
-            if writer.is_known && rng.u8(..3) == 0 { rng.usize(2..=MAX_IN_FLIGHT) } else { 1 };
+        let keeps_order = writer.is_known || (leader_epoch > 0 && self.mode == Mode::Idempotent);
+        let window = if keeps_order && rng.u8(..3) == 0 { rng.usize(2..=MAX_IN_FLIGHT) } else { 1 };
         while writer.unacknowledged.len() < window {
             let serials = writer.next_serial..writer.next_serial + rng.u32(1..=2);
             let mut batch = BatchBuilder::new();

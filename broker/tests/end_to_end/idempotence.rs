@@ -151,6 +151,27 @@ fn batches_sent_to_an_earlier_leader_are_recognised_behind_any_number_of_newer_o
 }
 
 #[test]
+fn after_a_change_of_leader_an_unknown_producer_gets_to_send_its_first_batch_first() {
+    on_corelane_only(|node| {
+        let mut client = node.start().client();
+        let topic = client.new_topic(1, &[]);
+        client.append(&topic, 0, &Batch::of(["not empty"]));
+        client = node.stop().start().client();
+        client.append(&topic, 0, &Batch::of(["the new leader serves"]));
+        let (new, forgotten) = (client.new_producer_id(), client.new_producer_id());
+        for (what, batch, expected) in [
+            ("a batch that overtakes", sequenced(new, 0, 3, 1), (REQUEST_TIMED_OUT, -1)),
+            ("the first batch", sequenced(new, 0, 0, 3), (NONE, 2)),
+            ("the second again", sequenced(new, 0, 3, 1), (NONE, 5)),
+            ("a forgotten producer", sequenced(forgotten, 0, 50, 1), (REQUEST_TIMED_OUT, -1)),
+            ("its retry", sequenced(forgotten, 0, 50, 1), (NONE, 6)),
+        ] {
+            assert_eq!(outcome(&mut client, &topic, &batch), expected, "{what}");
+        }
+    });
+}
+
+#[test]
 fn a_producer_whose_batches_lie_in_old_segments_is_remembered_after_a_crash() {
     on_own_nodes(|node| {
         let mut client = node.start().client();

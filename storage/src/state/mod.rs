@@ -221,7 +221,9 @@ impl LogState {
         let expired_before_ms =
             if is_open { i64::MIN } else { self.producers_expire_before(now_ms) };
         match self.producers.check(batch, self.end_offset() == Offset(0), expired_before_ms) {
-            SequenceCheck::Append if is_open && !batch.is_transactional() => {
+            SequenceCheck::Append | SequenceCheck::Stranger
+                if is_open && !batch.is_transactional() =>
+            {
                 SequenceCheck::OutsideTransaction
             }
             check => check,

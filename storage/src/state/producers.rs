@@ -26,6 +26,8 @@ pub const MAX_PRODUCERS: usize = 20_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SequenceCheck {
     Append,
+    /// The log knows nothing of the producer, whose batch is not its first.
+    Stranger,
     Duplicate {
         base_offset: Offset,
         timestamp: i64,
@@ -114,7 +116,8 @@ impl Producers {
         let known = self.by_id.get(&batch.producer_id);
         let Some(known) = known.filter(|known| known.last_seen_ms >= expired_before_ms) else {
             // Its history may have aged out, so any sequence will do, unless there is no history.
-            return if log_was_always_empty { expect(0) } else { SequenceCheck::Append };
+            let needs_no_history = log_was_always_empty || batch.base_sequence == 0;
+            return if needs_no_history { expect(0) } else { SequenceCheck::Stranger };
         };
         let sequences = (batch.base_sequence, batch.last_sequence());
         match batch.producer_epoch.cmp(&known.epoch) {

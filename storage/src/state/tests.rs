@@ -44,7 +44,7 @@ fn send(
         (id, epoch, sequence);
     batch.header.leader_epoch = log.epochs.latest().unwrap_or(LeaderEpoch(0));
     let check = log.check_sequence(&batch.header, now_ms);
-    if check == SequenceCheck::Append {
+    if matches!(check, SequenceCheck::Append | SequenceCheck::Stranger) {
         log.append(&batch, now_ms);
     }
     check
@@ -104,7 +104,7 @@ fn only_a_log_that_never_held_a_record_insists_on_sequence_zero() {
     let mut log = log(SETTINGS);
     assert_eq!(send(&mut log, (1, 0, 17), 5, 0), SequenceCheck::OutOfOrder { expected: 0 });
     assert_eq!(send(&mut log, (1, 0, 0), 17, 0), SequenceCheck::Append);
-    assert_eq!(send(&mut log, (2, 0, i32::MAX - 1), 3, 0), SequenceCheck::Append);
+    assert_eq!(send(&mut log, (2, 0, i32::MAX - 1), 3, 0), SequenceCheck::Stranger);
     assert_eq!(send(&mut log, (2, 0, 1), 1, 0), SequenceCheck::Append);
 }
 
@@ -115,7 +115,7 @@ fn a_new_epoch_starts_at_zero_and_fences_the_old_one_until_the_producer_expires(
     assert_eq!(send(&mut log, (1, 1, 1), 1, 0), SequenceCheck::OutOfOrder { expected: 0 });
     assert_eq!(send(&mut log, (1, 1, 0), 1, 0), SequenceCheck::Append);
     assert_eq!(send(&mut log, (1, 0, 1), 1, 1000), SequenceCheck::StaleEpoch { current: 1 });
-    assert_eq!(send(&mut log, (1, 0, 1), 1, 1001), SequenceCheck::Append);
+    assert_eq!(send(&mut log, (1, 0, 1), 1, 1001), SequenceCheck::Stranger);
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn a_crowd_of_one_time_producers_does_not_push_out_a_steady_one() {
         }
         assert!(matches!(send(&mut log, (0, 0, round), 1, 0), SequenceCheck::Duplicate { .. }));
     }
-    assert_eq!(send(&mut log, (1, 0, 9), 1, 0), SequenceCheck::Append, "the oldest is forgotten");
+    assert_eq!(send(&mut log, (1, 0, 9), 1, 0), SequenceCheck::Stranger, "the oldest is forgotten");
 }
 
 #[test]

@@ -22,7 +22,7 @@ use super::{
     routing::{OnlyCore, guard, is_read_committed},
 };
 use crate::{
-    partition::{FetchQuery, Fetched, Reader, Taken},
+    partition::{FetchQuery, Fetched, READERS_PATIENCE, Reader, Taken},
     platform::sync::Permit,
     security::Operation,
     shard::{CoreId, Route, Shard, TopicKey},
@@ -210,8 +210,11 @@ async fn read(
 ) -> Vec<Answer> {
     let (mut answers, mut taken) =
         (Vec::with_capacity(queries.len()), Taken::nothing(&shard.fetch_memory));
+    let deadline = shard.io.now() + READERS_PATIENCE;
     for (id, query) in queries {
-        answers.push(async { shard.partition(id)?.fetch(query, &reader, &mut taken).await }.await);
+        let answer =
+            async { shard.partition(id)?.fetch(query, &reader, &mut taken, deadline).await };
+        answers.push(answer.await);
     }
     answers
 }

@@ -2,12 +2,16 @@
 
 use std::time::Duration;
 
-use corelane_protocol::{ErrorCode, messages::metadata::MetadataRequest};
+use corelane_protocol::{
+    ErrorCode,
+    messages::{metadata::MetadataRequest, offset_for_leader_epoch::*},
+};
 
 use super::script::{answer_in, direct};
 use crate::simulation::{
     admin::create_topic,
-    cluster::{SESSION_TIMEOUT, Shape},
+    cluster::{SESSION_TIMEOUT, Shape, host_name},
+    consumer::fetch,
     scenario::{Run, Scenario},
     seeds::for_each_seed,
     topics::TopicPlan,
@@ -27,6 +31,42 @@ fn a_leader_that_wakes_from_a_long_pause_acknowledges_nothing_that_is_not_commit
             let response = run.offer(old.leader, &key).await.unwrap();
             assert_ne!(answer_in(&response).error_code, ErrorCode::NONE);
         }
+    });
+}
+
+#[test]
+fn a_leader_that_was_replaced_unawares_tells_no_reader_that_the_log_ends_before_its_position() {
+    direct(Shape::separate(3, 1), TopicPlan::plain("t", 3, 2), async |run| {
+        let ((key, old), client) = (run.settled().await, &mut run.cluster.client());
+        let (sim, name) = (&run.cluster.sim, host_name(old.leader));
+        let others = run.cluster.shape.nodes().into_iter().filter(|id| *id != old.leader);
+        let others: Vec<_> = others.map(host_name).collect();
+        others.iter().for_each(|other| sim.block_link(&name, other));
+        others.iter().for_each(|other| sim.block_link(other, &name));
+        let has_moved = |leader| leader >= 0 && leader != old.leader;
+        let (_, new) = run.until(old.followers()[0], |it| has_moved(it.leader)).await;
+        let beyond = run.write(new.leader, &key).await + 1_000_000;
+        run.until(old.leader, |it| it.leader == old.leader).await;
+
+        for (node, offset, expected) in [
+            (old.leader, 0, ErrorCode::NONE),
+            (old.leader, beyond, ErrorCode::NOT_LEADER_OR_FOLLOWER),
+            (new.leader, beyond, ErrorCode::OFFSET_OUT_OF_RANGE),
+        ] {
+            assert_eq!(fetch(client, node, &key, offset, "").await.unwrap().error_code, expected);
+        }
+        let partitions = vec![OffsetForLeaderPartition {
+            partition: key.index,
+            leader_epoch: new.epoch,
+            ..Default::default()
+        }];
+        let topics = vec![OffsetForLeaderTopic { topic: key.topic.clone(), partitions }];
+        let request = OffsetForLeaderEpochRequest { topics, ..Default::default() };
+        let answer = client.call(old.leader, request).await.unwrap();
+        assert_eq!(answer.topics[0].partitions[0].error_code, ErrorCode::NOT_LEADER_OR_FOLLOWER);
+
+        others.iter().for_each(|other| sim.heal_link(&name, other));
+        others.iter().for_each(|other| sim.heal_link(other, &name));
     });
 }
 
