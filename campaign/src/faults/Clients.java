@@ -125,6 +125,8 @@ public final class Clients {
         }
 
         void writePlainly() throws InterruptedException {
+            // When a batch runs out of time, the client may write those behind it again in a new epoch.
+            settings.put("delivery.timeout.ms", Integer.MAX_VALUE);
             while (!stopping) {
                 restart();
                 while (!stopping && !client.oneIn(1000)) {
