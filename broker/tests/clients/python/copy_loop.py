@@ -5,9 +5,14 @@ Arguments: bootstrap servers, input topic, output topic, the name of this instan
 """
 
 import itertools
+import os
 import sys
+from concurrent import futures
 
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+
+PATIENCE_SECONDS = 5
+HELPER = futures.ThreadPoolExecutor(1)
 
 
 def retrying(call, *arguments):
@@ -19,12 +24,24 @@ def retrying(call, *arguments):
                 raise
 
 
+def send_offsets(producer, positions, group):
+    """Starts the program anew if the call hangs, as it may once the group's coordinator is gone.
+
+    librdkafka then sends no request and ignores any timeout: its issues 5511 and 5456.
+    """
+    sent = HELPER.submit(retrying, producer.send_offsets_to_transaction, positions, group)
+    if futures.wait([sent], PATIENCE_SECONDS).not_done:
+        print("sending offsets hangs; starting anew", file=sys.stderr, flush=True)
+        os.execv(sys.executable, [sys.executable, *sys.argv])
+    sent.result()
+
+
 def copy(records, consumer, producer, output):
     for record in records:
         producer.produce(output, record.value(), partition=record.partition())
     last = {record.partition(): record for record in records}.values()
     positions = [TopicPartition(it.topic(), it.partition(), it.offset() + 1) for it in last]
-    retrying(producer.send_offsets_to_transaction, positions, consumer.consumer_group_metadata())
+    send_offsets(producer, positions, consumer.consumer_group_metadata())
     producer.flush()
 
 

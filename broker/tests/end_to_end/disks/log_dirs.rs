@@ -138,6 +138,8 @@ fn a_log_folder_that_breaks_takes_only_its_own_partitions_offline_even_across_a_
         let mut client = node.start().client();
         let topic = client.new_topic(2, &[]);
         (0..2).for_each(|index| _ = client.append(&topic, index, &Batch::of(["a"])));
+        // A replica without a folder might be in the broken one, for all that the next start knows.
+        wait_until("partition 0 has a segment", || !node.segment_files(&topic, "log").is_empty());
         let away = more.with_extension("away");
 
         fs::rename(&more, &away).unwrap();
