@@ -14,10 +14,13 @@ use crate::nodes::tethered;
 
 const SOURCE: &str = include_str!("Clients.java");
 /// The load is light, so compiling it well would cost more than it saves.
-const JVM_OPTIONS: [&str; 3] = [
-    "-XX:TieredStopAtLevel=1",
-    "-XX:+UseSerialGC",
-    "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+const JVM_OPTIONS: [&str; 2] = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
+/// A history does not show which refusals a writer met, or why it changed its epoch.
+const LOG_SETTINGS: [&str; 4] = [
+    "defaultLogLevel=error",
+    "log.org.apache.kafka.clients.producer.internals=info",
+    "showDateTime=true",
+    "dateTimeFormat=HH:mm:ss.SSS",
 ];
 
 pub struct Clients {
@@ -34,6 +37,7 @@ impl Clients {
         fs::create_dir(&histories)?;
         let log = File::create(&log_file)?;
         let mut java = tethered("java");
+        java.args(LOG_SETTINGS.map(|setting| format!("-Dorg.slf4j.simpleLogger.{setting}")));
         java.args(JVM_OPTIONS).arg("-cp").arg(KafkaJars::fetch()?.class_path()).arg(source);
         java.args([&bootstrap.join(","), TOPIC, &PARTITIONS.to_string()]);
         java.arg(&histories).arg(seed.to_string());
