@@ -10,7 +10,7 @@ use corelane_protocol::{
 
 use super::{Call, routing::optional_epoch};
 use crate::{
-    partition::READERS_PATIENCE,
+    partition::ROLL_CALL_PATIENCE,
     security::{Operation, Resource},
 };
 
@@ -41,7 +41,7 @@ pub(super) async fn handle(
         queries.collect()
     });
     let answers = call.shard.scatter(queries, |shard, queries| async move {
-        let (mut answers, deadline) = (Vec::new(), shard.io.now() + READERS_PATIENCE);
+        let (mut answers, deadline) = (Vec::new(), shard.io.now() + ROLL_CALL_PATIENCE);
         for (id, (epoch, believed)) in queries {
             let answer =
                 async { shard.partition(id)?.end_of_epoch(epoch, believed, deadline).await };

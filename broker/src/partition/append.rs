@@ -68,7 +68,7 @@ impl Partition {
                 .map(|(base, _)| *base + (i64::from(batch.header.last_offset_delta) + 1));
             let outcome = Outcome { result, log_start_offset: Some(start) };
             match (end, acks) {
-                (None, _) => receipts.push(outcome),
+                (None, _) => self.vouch_for_refusal(state, outcome, receipts),
                 (Some(end), Acks::Leader) => state.await_stored(end, outcome, receipts),
                 (Some(end), Acks::All { deadline }) => {
                     self.await_committed(state, end, deadline, outcome, receipts)

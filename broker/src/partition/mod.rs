@@ -41,7 +41,7 @@ pub(crate) use self::{
     offsets::{OffsetQuery, QueryTarget},
     read::{FetchQuery, Fetched, Reader, Taken},
     receipts::{Outcome, Outcomes, Receipts},
-    roll_call::READERS_PATIENCE,
+    roll_call::ROLL_CALL_PATIENCE,
     sample::{Leading, PartitionSample},
     store::{CoreStorage, Store},
     transactions::Pass,

@@ -7,11 +7,11 @@ use std::{rc::Rc, time::Duration};
 
 use corelane_protocol::{ErrorCode, LeaderEpoch};
 
-use super::{Partition, State};
+use super::{Outcome, Partition, Receipts, State};
 use crate::{platform::Instant, replication::rules};
 
-/// How long a reader's request waits for roll calls, on all its partitions together.
-pub(crate) const READERS_PATIENCE: Duration = Duration::from_millis(500);
+/// How long a client's request waits for roll calls, on all its partitions together.
+pub(crate) const ROLL_CALL_PATIENCE: Duration = Duration::from_millis(500);
 
 impl Partition {
     /// Comes before a reader is told that the log ends short of its position, which makes it jump.
@@ -23,6 +23,29 @@ impl Partition {
     ) -> Result<(), ErrorCode> {
         let confirmed = Box::pin(self.confirm_leadership(epoch, deadline)).await;
         confirmed.map_err(|_| ErrorCode::NOT_LEADER_OR_FOLLOWER)
+    }
+
+    /// Pushes a refusal that rests on what the log knows of a producer. A replaced leader lacks its
+    /// later batches, and a sequence error from there would make it write them again in a new epoch.
+    pub(super) fn vouch_for_refusal(
+        self: &Rc<Self>,
+        state: &mut State,
+        refusal: Outcome,
+        receipts: &Rc<Receipts>,
+    ) {
+        if state.followers().is_empty() {
+            return receipts.push(refusal);
+        }
+        let (epoch, deadline) =
+            (state.assignment.leader_epoch, self.io().now() + ROLL_CALL_PATIENCE);
+        let (place, partition, receipts) =
+            (receipts.push_pending(refusal), self.clone(), receipts.clone());
+        self.io().spawn(async move {
+            match partition.vouch_for_end(epoch, deadline).await {
+                Ok(()) => receipts.confirm(),
+                Err(code) => receipts.fail(place, code),
+            }
+        });
     }
 
     /// Succeeds only if this node was still the one leader when it was called.

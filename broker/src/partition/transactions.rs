@@ -100,7 +100,8 @@ impl Partition {
         {
             let why = format!("producer {} must send sequence {first} first", producer.id);
             let rejection = Rejection::new(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER, why);
-            return receipts.push(Outcome::refused(rejection));
+            let refusal = Outcome::refused(rejection);
+            return self.with(|state| self.vouch_for_refusal(state, refusal, receipts));
         }
         self.append(batch, acks, receipts, now_ms);
     }

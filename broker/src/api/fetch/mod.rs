@@ -22,7 +22,7 @@ use super::{
     routing::{OnlyCore, guard, is_read_committed},
 };
 use crate::{
-    partition::{FetchQuery, Fetched, READERS_PATIENCE, Reader, Taken},
+    partition::{FetchQuery, Fetched, ROLL_CALL_PATIENCE, Reader, Taken},
     platform::sync::Permit,
     security::Operation,
     shard::{CoreId, Route, Shard, TopicKey},
@@ -210,7 +210,7 @@ async fn read(
 ) -> Vec<Answer> {
     let (mut answers, mut taken) =
         (Vec::with_capacity(queries.len()), Taken::nothing(&shard.fetch_memory));
-    let deadline = shard.io.now() + READERS_PATIENCE;
+    let deadline = shard.io.now() + ROLL_CALL_PATIENCE;
     for (id, query) in queries {
         let answer =
             async { shard.partition(id)?.fetch(query, &reader, &mut taken, deadline).await };

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use corelane_protocol::{
     ErrorCode,
+    batch::BatchBuilder,
     messages::{metadata::MetadataRequest, offset_for_leader_epoch::*},
 };
 
 use super::script::{answer_in, direct};
 use crate::simulation::{
     admin::create_topic,
+    client::PartitionInfo,
     cluster::{SESSION_TIMEOUT, Shape, host_name},
     consumer::fetch,
     scenario::{Run, Scenario},
@@ -38,15 +40,8 @@ fn a_leader_that_wakes_from_a_long_pause_acknowledges_nothing_that_is_not_commit
 fn a_leader_that_was_replaced_unawares_tells_no_reader_that_the_log_ends_before_its_position() {
     direct(Shape::separate(3, 1), TopicPlan::plain("t", 3, 2), async |run| {
         let ((key, old), client) = (run.settled().await, &mut run.cluster.client());
-        let (sim, name) = (&run.cluster.sim, host_name(old.leader));
-        let others = run.cluster.shape.nodes().into_iter().filter(|id| *id != old.leader);
-        let others: Vec<_> = others.map(host_name).collect();
-        others.iter().for_each(|other| sim.block_link(&name, other));
-        others.iter().for_each(|other| sim.block_link(other, &name));
-        let has_moved = |leader| leader >= 0 && leader != old.leader;
-        let (_, new) = run.until(old.followers()[0], |it| has_moved(it.leader)).await;
+        let new = replace_unawares(run, &old).await;
         let beyond = run.write(new.leader, &key).await + 1_000_000;
-        run.until(old.leader, |it| it.leader == old.leader).await;
 
         for (node, offset, expected) in [
             (old.leader, 0, ErrorCode::NONE),
@@ -65,9 +60,49 @@ fn a_leader_that_was_replaced_unawares_tells_no_reader_that_the_log_ends_before_
         let answer = client.call(old.leader, request).await.unwrap();
         assert_eq!(answer.topics[0].partitions[0].error_code, ErrorCode::NOT_LEADER_OR_FOLLOWER);
 
-        others.iter().for_each(|other| sim.heal_link(&name, other));
-        others.iter().for_each(|other| sim.heal_link(other, &name));
+        for_links_of(run, old.leader, |from, to| run.cluster.sim.heal_link(from, to));
     });
+}
+
+#[test]
+fn a_leader_that_was_replaced_unawares_tells_no_producer_that_its_sequence_is_wrong() {
+    direct(Shape::separate(3, 1), TopicPlan::plain("t", 3, 2), async |run| {
+        let (key, old) = run.settled().await;
+        let send = async |node, sequence| {
+            let batch = BatchBuilder::new().producer(1 << 40, 0, sequence);
+            answer_in(&run.offer_in(batch, node, &key).await.unwrap()).error_code
+        };
+        assert_eq!(send(old.leader, 0).await, ErrorCode::NONE);
+        let new = replace_unawares(run, &old).await;
+        run.write(new.leader, &key).await;
+
+        for (node, sequence, expected) in [
+            (new.leader, 1, ErrorCode::NONE),
+            (new.leader, 2, ErrorCode::NONE),
+            (old.leader, 2, ErrorCode::NOT_LEADER_OR_FOLLOWER),
+            (new.leader, 4, ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER),
+        ] {
+            assert_eq!(send(node, sequence).await, expected, "sequence {sequence} at {node}");
+        }
+
+        for_links_of(run, old.leader, |from, to| run.cluster.sim.heal_link(from, to));
+    });
+}
+
+/// Cuts the leader off from the other nodes, though not from clients, until it has a successor.
+async fn replace_unawares(run: &Run, old: &PartitionInfo) -> PartitionInfo {
+    for_links_of(run, old.leader, |from, to| run.cluster.sim.block_link(from, to));
+    let has_moved = |leader| leader >= 0 && leader != old.leader;
+    let (_, new) = run.until(old.followers()[0], |it| has_moved(it.leader)).await;
+    run.until(old.leader, |it| it.leader == old.leader).await;
+    new
+}
+
+fn for_links_of(run: &Run, node: i32, change: impl Fn(&str, &str)) {
+    for other in run.cluster.shape.nodes().into_iter().filter(|id| *id != node) {
+        change(&host_name(node), &host_name(other));
+        change(&host_name(other), &host_name(node));
+    }
 }
 
 #[test]

@@ -74,9 +74,18 @@ impl Run {
 
     /// Sends `node` one record with `acks=all`.
     pub(super) async fn offer(&self, node: i32, key: &PartitionKey) -> Option<ProduceResponse> {
+        self.offer_in(BatchBuilder::new(), node, key).await
+    }
+
+    /// As `offer`, in a batch that may name a producer.
+    pub(super) async fn offer_in(
+        &self,
+        mut batch: BatchBuilder,
+        node: i32,
+        key: &PartitionKey,
+    ) -> Option<ProduceResponse> {
         let (stage, asked_at) = (&self.stage, self.stage.io.now());
-        let (value, mut batch) =
-            (Value { writer: stage.new_number(), serial: 0 }, BatchBuilder::new());
+        let value = Value { writer: stage.new_number(), serial: 0 };
         stage.record(key, asked_at, Event::NewWriter(value.writer));
         batch.push(stage.io.wall_ms(), Some(&value.to_key()), None);
         let data =
