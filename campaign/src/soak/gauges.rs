@@ -33,7 +33,8 @@ pub const GAUGES: [Gauge; 12] = [
     },
     Gauge {
         name: "Journals KiB",
-        noise: 256,
+        // Six cores each take minutes to fill a file of 256 KiB. This is half their joint swing.
+        noise: 768,
         read: |node| Ok(stored(node, "corelane-journal")?.kib),
     },
     Gauge {
