@@ -14,8 +14,8 @@ use crate::{platform::Instant, replication::rules};
 pub(crate) const ROLL_CALL_PATIENCE: Duration = Duration::from_millis(500);
 
 impl Partition {
-    /// Comes before a reader is told that the log ends short of its position, which makes it jump.
-    /// A leader that was replaced and has not heard of it lacks what the reader has had since.
+    /// Comes before a client is told that it is ahead of the log, which makes a reader jump.
+    /// A leader that was replaced and has not heard of it lacks what was written since.
     pub(super) async fn vouch_for_end(
         self: &Rc<Self>,
         epoch: LeaderEpoch,

@@ -68,6 +68,22 @@ impl Cluster {
         self.sim.host(&host_name(node))
     }
 
+    /// Blocks its links with the other nodes, both ways. Clients still reach it.
+    pub(super) fn cut_off(&self, node: i32) {
+        self.for_links_of(node, Sim::block_link);
+    }
+
+    pub(super) fn reconnect(&self, node: i32) {
+        self.for_links_of(node, Sim::heal_link);
+    }
+
+    fn for_links_of(&self, node: i32, change: fn(&Sim, &str, &str)) {
+        for peer in self.shape.nodes().into_iter().filter(|peer| *peer != node) {
+            change(&self.sim, &host_name(node), &host_name(peer));
+            change(&self.sim, &host_name(peer), &host_name(node));
+        }
+    }
+
     pub(super) fn client(&self) -> Client {
         Client::new(self.sim.io(), self.shape.brokers.clone())
     }

@@ -10,7 +10,7 @@ use futures_util::FutureExt;
 
 use super::{
     admin::{elect_preferred_leaders, reassign},
-    cluster::{SESSION_TIMEOUT, Shape, host_name},
+    cluster::{SESSION_TIMEOUT, Shape},
     cores::shuffle_cores,
     faults::{Fault, Faults},
     log_dirs::move_between_log_dirs,
@@ -113,17 +113,11 @@ fn run_under_drawn_faults(seed: u64, workload: Workload, settings: &[String]) ->
 /// Cuts each node in turn off from its peers for long enough to be replaced. Clients still reach it.
 fn run_with_deposed_coordinators(seed: u64, workload: Workload, settings: &[String]) {
     scenario(seed, Shape::combined(3), workload, settings).run_with(async |run| {
-        let (sim, nodes) = (&run.cluster.sim, run.cluster.shape.nodes());
-        for &node in &nodes {
-            sim.sleep(HEAD_START).await;
-            let (name, peers) = (host_name(node), nodes.iter().filter(|peer| **peer != node));
-            let links = peers.flat_map(|&peer| {
-                [(name.clone(), host_name(peer)), (host_name(peer), name.clone())]
-            });
-            let links: Vec<_> = links.collect();
-            links.iter().for_each(|(from, to)| sim.block_link(from, to));
-            sim.sleep(3 * SESSION_TIMEOUT).await;
-            links.iter().for_each(|(from, to)| sim.heal_link(from, to));
+        for node in run.cluster.shape.nodes() {
+            run.cluster.sim.sleep(HEAD_START).await;
+            run.cluster.cut_off(node);
+            run.cluster.sim.sleep(3 * SESSION_TIMEOUT).await;
+            run.cluster.reconnect(node);
             run.recover().await;
         }
     });

@@ -12,7 +12,7 @@ use super::script::{answer_in, direct};
 use crate::simulation::{
     admin::create_topic,
     client::PartitionInfo,
-    cluster::{SESSION_TIMEOUT, Shape, host_name},
+    cluster::{SESSION_TIMEOUT, Shape},
     consumer::fetch,
     scenario::{Run, Scenario},
     seeds::for_each_seed,
@@ -60,7 +60,7 @@ fn a_leader_that_was_replaced_unawares_tells_no_reader_that_the_log_ends_before_
         let answer = client.call(old.leader, request).await.unwrap();
         assert_eq!(answer.topics[0].partitions[0].error_code, ErrorCode::NOT_LEADER_OR_FOLLOWER);
 
-        for_links_of(run, old.leader, |from, to| run.cluster.sim.heal_link(from, to));
+        run.cluster.reconnect(old.leader);
     });
 }
 
@@ -85,24 +85,17 @@ fn a_leader_that_was_replaced_unawares_tells_no_producer_that_its_sequence_is_wr
             assert_eq!(send(node, sequence).await, expected, "sequence {sequence} at {node}");
         }
 
-        for_links_of(run, old.leader, |from, to| run.cluster.sim.heal_link(from, to));
+        run.cluster.reconnect(old.leader);
     });
 }
 
 /// Cuts the leader off from the other nodes, though not from clients, until it has a successor.
 async fn replace_unawares(run: &Run, old: &PartitionInfo) -> PartitionInfo {
-    for_links_of(run, old.leader, |from, to| run.cluster.sim.block_link(from, to));
+    run.cluster.cut_off(old.leader);
     let has_moved = |leader| leader >= 0 && leader != old.leader;
     let (_, new) = run.until(old.followers()[0], |it| has_moved(it.leader)).await;
     run.until(old.leader, |it| it.leader == old.leader).await;
     new
-}
-
-fn for_links_of(run: &Run, node: i32, change: impl Fn(&str, &str)) {
-    for other in run.cluster.shape.nodes().into_iter().filter(|id| *id != node) {
-        change(&host_name(node), &host_name(other));
-        change(&host_name(other), &host_name(node));
-    }
 }
 
 #[test]
